@@ -1,12 +1,12 @@
 # The stock image. It holds no platform: `berth manifests` puts that in a ConfigMap, which the Deployment mounts.
-FROM node:22-slim AS build
+FROM node:26-slim AS build
 WORKDIR /berth
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY . .
-RUN node scripts/build.js
+RUN node scripts/build.ts
 
-FROM node:22-slim
+FROM node:26-slim
 WORKDIR /berth
 COPY package.json package-lock.json ./
 RUN npm ci --omit=dev --ignore-scripts && npm cache clean --force

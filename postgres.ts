@@ -1,4 +1,4 @@
 /** The opt-in Database API: `definePlatform({ extends: defaults, compositions: [database()] })`. */
 
-export { database } from './postgres/database.js';
-export { type PostgresOptions, postgres } from './postgres/system.js';
+export { database } from './postgres/database.ts';
+export { type PostgresOptions, postgres } from './postgres/system.ts';

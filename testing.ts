@@ -1,20 +1,20 @@
 /** For a platform's own tests: render and judge a request with no cluster. */
 
-import { API_VERSION } from './apis/kind.js';
-import type { KubeObject, Metadata } from './apis/object.js';
-import { formatPath } from './apis/path.js';
-import type { Problem } from './apis/reasons.js';
-import type { Request } from './apis/request.js';
-import { parseTime } from './apis/time.js';
-import { describeObject } from './cli/check/diagnostic.js';
-import { judgeValid } from './cli/check/judgement.js';
-import { renderedObjects } from './cli/check/rendered.js';
-import { Fleet, hostsFirst } from './cli/fleet/fleet.js';
-import { messageOf } from './cli/output/errors.js';
-import { loadPlatform as load } from './cli/platform/load.js';
-import { deniedGrants, evaluate } from './engine/evaluate.js';
-import type { Platform } from './engine/platform.js';
-import type { Finding } from './policies/findings.js';
+import { API_VERSION } from './apis/kind.ts';
+import type { KubeObject, Metadata } from './apis/object.ts';
+import { formatPath } from './apis/path.ts';
+import type { Problem } from './apis/reasons.ts';
+import type { Request } from './apis/request.ts';
+import { parseTime } from './apis/time.ts';
+import { describeObject } from './cli/check/diagnostic.ts';
+import { judgeValid } from './cli/check/judgement.ts';
+import { renderedObjects } from './cli/check/rendered.ts';
+import { Fleet, hostsFirst } from './cli/fleet/fleet.ts';
+import { messageOf } from './cli/output/errors.ts';
+import { loadPlatform as load } from './cli/platform/load.ts';
+import { deniedGrants, evaluate } from './engine/evaluate.ts';
+import type { Platform } from './engine/platform.ts';
+import type { Finding } from './policies/findings.ts';
 
 /** An object as a test writes it. Its apiVersion defaults to Berth's. */
 export interface Written {

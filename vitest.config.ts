@@ -4,7 +4,7 @@ import tsconfig from './tsconfig.json' with { type: 'json' };
 
 // The examples import the package by its name. In tests that means the source, as it does for the type checker.
 const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [source]]) => ({
-  find: new RegExp(`^${name}$`),
+  find: new RegExp(`^${RegExp.escape(name)}$`),
   replacement: fileURLToPath(new URL(source, import.meta.url)),
 }));
 

@@ -1,8 +1,8 @@
-import type { Kind } from './kind.js';
-import { LOCKOUTS } from './lockout.js';
-import { POLICY_EXCEPTIONS } from './policy-exception.js';
-import { REVOCATIONS } from './revocation.js';
-import { TEAMS } from './team.js';
+import type { Kind } from './kind.ts';
+import { LOCKOUTS } from './lockout.ts';
+import { POLICY_EXCEPTIONS } from './policy-exception.ts';
+import { REVOCATIONS } from './revocation.ts';
+import { TEAMS } from './team.ts';
 
 /** The kinds that every platform has beside its own request kinds. */
 export const BUILTIN_KINDS: readonly Kind[] = [TEAMS, POLICY_EXCEPTIONS, LOCKOUTS, REVOCATIONS];

@@ -1,8 +1,8 @@
 import { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
-import { GROUP, type Kind, specSchema, VERSION } from './kind.js';
-import { valueAt } from './path.js';
-import { CRDS } from './resources.js';
+import { GROUP, type Kind, specSchema, VERSION } from './kind.ts';
+import { valueAt } from './path.ts';
+import { CRDS } from './resources.ts';
 import {
   atMostOneMessage,
   exactlyOneMessage,
@@ -10,7 +10,7 @@ import {
   mapSchema,
   type Schema,
   withoutKeywords,
-} from './schema.js';
+} from './schema.ts';
 
 export function crdName({ plural }: Pick<Kind, 'plural'>): string {
   return `${plural}.${GROUP}`;

@@ -1,9 +1,9 @@
-import { defineKind, type Kind, type KindProps } from './kind.js';
-import { isDnsLabel } from './names.js';
-import { formatPath, type Path } from './path.js';
-import { PlatformError, refuseUnknownOptions } from './platform-error.js';
-import type { Schema } from './schema.js';
-import { READY_COLUMNS, requestStatus } from './status.js';
+import { defineKind, type Kind, type KindProps } from './kind.ts';
+import { isDnsLabel } from './names.ts';
+import { formatPath, type Path } from './path.ts';
+import { PlatformError, refuseUnknownOptions } from './platform-error.ts';
+import type { Schema } from './schema.ts';
+import { READY_COLUMNS, requestStatus } from './status.ts';
 
 /** A kind that app teams can file. */
 export interface Api<Spec = unknown> extends Kind {

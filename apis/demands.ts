@@ -1,9 +1,9 @@
 import type { ErrorObject } from 'ajv';
-import { PATTERNS } from './names.js';
-import { quantityField } from './quantity.js';
-import { atMostOneMessage } from './schema.js';
-import { subjectField } from './subject.js';
-import { durationField, timeField } from './time.js';
+import { PATTERNS } from './names.ts';
+import { quantityField } from './quantity.ts';
+import { atMostOneMessage } from './schema.ts';
+import { subjectField } from './subject.ts';
+import { durationField, timeField } from './time.ts';
 
 /** Kubernetes' name syntaxes, in words. */
 export const FORMS = {

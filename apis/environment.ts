@@ -1,9 +1,9 @@
-import { type Api, defineApi } from './define-api.js';
-import type { EnvironmentSpec as DefaultSpec } from './generated/types.js';
-import { LIMITS } from './limits.js';
-import { PATTERNS } from './names.js';
-import { fields } from './request.js';
-import { listOf, type Schema } from './schema.js';
+import { type Api, defineApi } from './define-api.ts';
+import type { EnvironmentSpec as DefaultSpec } from './generated/types.ts';
+import { LIMITS } from './limits.ts';
+import { PATTERNS } from './names.ts';
+import { fields } from './request.ts';
+import { listOf, type Schema } from './schema.ts';
 
 type DefaultPeer = NonNullable<NonNullable<DefaultSpec['network']>['allowTo']>[number];
 

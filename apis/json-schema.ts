@@ -1,5 +1,5 @@
-import { documentSchema, type Kind } from './kind.js';
-import { type JsonSchema, mapSchema, type Schema, withoutKeywords } from './schema.js';
+import { documentSchema, type Kind } from './kind.ts';
+import { type JsonSchema, mapSchema, type Schema, withoutKeywords } from './schema.ts';
 
 /** The same schema in plain JSON Schema, with closed objects. Berth's own keywords are left to the caller. */
 export function toJsonSchema(schema: Schema, translate: (node: Schema) => JsonSchema = () => ({})): JsonSchema {

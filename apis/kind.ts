@@ -1,6 +1,6 @@
-import type { KubeObject, Resource } from './object.js';
-import { pluralOf } from './resources.js';
-import type { Schema } from './schema.js';
+import type { KubeObject, Resource } from './object.ts';
+import { pluralOf } from './resources.ts';
+import type { Schema } from './schema.ts';
 
 export const GROUP = 'berth.dev';
 export const VERSION = 'v1alpha1';

@@ -1,8 +1,8 @@
-import type { LockoutSpec, LockoutStatus } from './generated/types.js';
-import { defineKind, type ObjectOf } from './kind.js';
-import { listOf, text } from './schema.js';
-import { READY_COLUMNS, statusSchema } from './status.js';
-import { subjectField } from './subject.js';
+import type { LockoutSpec, LockoutStatus } from './generated/types.ts';
+import { defineKind, type ObjectOf } from './kind.ts';
+import { listOf, text } from './schema.ts';
+import { READY_COLUMNS, statusSchema } from './status.ts';
+import { subjectField } from './subject.ts';
 
 export type Lockout = ObjectOf<LockoutSpec, LockoutStatus>;
 

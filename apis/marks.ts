@@ -1,4 +1,4 @@
-import type { KubeObject } from './object.js';
+import type { KubeObject } from './object.ts';
 
 export const SYSTEM_NAMESPACE = 'berth-system';
 export const SERVICE_ACCOUNT = 'berth';

@@ -1,5 +1,5 @@
-import type { KubeObject } from './object.js';
-import { isA, NETWORK_POLICIES } from './resources.js';
+import type { KubeObject } from './object.ts';
+import { isA, NETWORK_POLICIES } from './resources.ts';
 
 export interface LabelSelector {
   matchLabels?: Record<string, string>;

@@ -1,4 +1,4 @@
-import { isRecord } from './object.js';
+import { isRecord } from './object.ts';
 
 /** The way to a field: keys of maps and positions in lists. */
 export type Path = readonly (string | number)[];

@@ -1,4 +1,4 @@
-import { nearest } from './suggest.js';
+import { nearest } from './suggest.ts';
 
 /** A mistake in a platform's own code, found while it loads. The message ends with the remedy. */
 export class PlatformError extends Error {

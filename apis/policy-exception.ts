@@ -1,9 +1,9 @@
-import type { PolicyExceptionSpec } from './generated/types.js';
-import { defineKind, type ObjectOf } from './kind.js';
-import { PATTERNS } from './names.js';
-import type { Schema } from './schema.js';
-import { subjectField } from './subject.js';
-import { timeField } from './time.js';
+import type { PolicyExceptionSpec } from './generated/types.ts';
+import { defineKind, type ObjectOf } from './kind.ts';
+import { PATTERNS } from './names.ts';
+import type { Schema } from './schema.ts';
+import { subjectField } from './subject.ts';
+import { timeField } from './time.ts';
 
 export type PolicyException = ObjectOf<PolicyExceptionSpec>;
 

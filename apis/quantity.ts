@@ -1,4 +1,4 @@
-import type { Schema } from './schema.js';
+import type { Schema } from './schema.ts';
 
 const QUANTITY = /^([+-]?)(\d*)(?:\.(\d*))?(?:([KMGTPE])i|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/;
 const DECIMAL_SUFFIXES = 'num_kMGTPE';

@@ -1,4 +1,4 @@
-import type { KubeObject } from './object.js';
+import type { KubeObject } from './object.ts';
 
 export interface RbacSubject {
   kind: string;

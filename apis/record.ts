@@ -1,7 +1,7 @@
-import { digest } from './digest.js';
-import { ANNOTATIONS, jsonAnnotation, MARK_PREFIX, type Owner, ownerKey } from './marks.js';
-import { isRecord, type KubeObject } from './object.js';
-import type { DeletionPolicy, Tier } from './request.js';
+import { digest } from './digest.ts';
+import { ANNOTATIONS, jsonAnnotation, MARK_PREFIX, type Owner, ownerKey } from './marks.ts';
+import { isRecord, type KubeObject } from './object.ts';
+import type { DeletionPolicy, Tier } from './request.ts';
 
 export const RECORD_VERSION = 1;
 

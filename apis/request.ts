@@ -1,10 +1,10 @@
-import type { ObjectOf } from './kind.js';
-import { LIMITS } from './limits.js';
-import { PATTERNS } from './names.js';
-import { listOf, type Schema } from './schema.js';
-import type { RequestStatus } from './status.js';
-import { type Subject, subjectField } from './subject.js';
-import { durationField, timeField } from './time.js';
+import type { ObjectOf } from './kind.ts';
+import { LIMITS } from './limits.ts';
+import { PATTERNS } from './names.ts';
+import { listOf, type Schema } from './schema.ts';
+import type { RequestStatus } from './status.ts';
+import { type Subject, subjectField } from './subject.ts';
+import { durationField, timeField } from './time.ts';
 
 /** From the one that matters least to the one that matters most. Rollouts move in this order. */
 export const TIERS = ['preview', 'development', 'staging', 'production'] as const;

@@ -1,4 +1,4 @@
-import type { Resource } from './object.js';
+import type { Resource } from './object.ts';
 
 /** The plural that Kubernetes' own generators would give a kind. */
 export function pluralOf(kind: string): string {

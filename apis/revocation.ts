@@ -1,8 +1,8 @@
-import type { RevocationSpec } from './generated/types.js';
-import { defineKind, type ObjectOf } from './kind.js';
-import { listOf, text } from './schema.js';
-import { timestamp } from './status.js';
-import { REPORTED_SUBJECT } from './subject.js';
+import type { RevocationSpec } from './generated/types.ts';
+import { defineKind, type ObjectOf } from './kind.ts';
+import { listOf, text } from './schema.ts';
+import { timestamp } from './status.ts';
+import { REPORTED_SUBJECT } from './subject.ts';
 
 export type Revocation = ObjectOf<RevocationSpec>;
 export type Cause = RevocationSpec['cause'];

@@ -1,7 +1,7 @@
-import type { RequestStatus as GeneratedStatus } from './generated/types.js';
-import type { Column } from './kind.js';
-import { listOf, type Schema, text } from './schema.js';
-import { REPORTED_SUBJECT } from './subject.js';
+import type { RequestStatus as GeneratedStatus } from './generated/types.ts';
+import type { Column } from './kind.ts';
+import { listOf, type Schema, text } from './schema.ts';
+import { REPORTED_SUBJECT } from './subject.ts';
 
 export type RequestStatus = GeneratedStatus;
 export type Condition = NonNullable<RequestStatus['conditions']>[number];

@@ -1,8 +1,8 @@
-import { PATTERNS } from './names.js';
-import { isRecord } from './object.js';
-import type { RbacSubject } from './rbac.js';
-import { RBAC_GROUP } from './resources.js';
-import type { Schema } from './schema.js';
+import { PATTERNS } from './names.ts';
+import { isRecord } from './object.ts';
+import type { RbacSubject } from './rbac.ts';
+import { RBAC_GROUP } from './resources.ts';
+import type { Schema } from './schema.ts';
 
 /** Someone who can hold access, as users write it. Exactly one field is set. */
 export interface Subject {

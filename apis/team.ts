@@ -1,11 +1,11 @@
-import type { TeamSpec, TeamStatus } from './generated/types.js';
-import { defineKind, type ObjectOf } from './kind.js';
-import { LIMITS } from './limits.js';
-import { PATTERNS } from './names.js';
-import { quantityField } from './quantity.js';
-import { listOf, text } from './schema.js';
-import { accessStatus, READY_COLUMNS, repairStatus, statusSchema } from './status.js';
-import { subjectField } from './subject.js';
+import type { TeamSpec, TeamStatus } from './generated/types.ts';
+import { defineKind, type ObjectOf } from './kind.ts';
+import { LIMITS } from './limits.ts';
+import { PATTERNS } from './names.ts';
+import { quantityField } from './quantity.ts';
+import { listOf, text } from './schema.ts';
+import { accessStatus, READY_COLUMNS, repairStatus, statusSchema } from './status.ts';
+import { subjectField } from './subject.ts';
 
 export type Team = ObjectOf<TeamSpec, TeamStatus>;
 

@@ -1,4 +1,4 @@
-import type { Schema } from './schema.js';
+import type { Schema } from './schema.ts';
 
 // The API server's own date-time format accepts `+99:99` and trailing junk, so a pattern narrows it.
 const CLOCK = '([01][0-9]|2[0-3]):[0-5][0-9]';

@@ -1,8 +1,8 @@
-import type { KubeObject } from './object.js';
-import { valueAt } from './path.js';
-import { parseQuantity } from './quantity.js';
-import type { OwnerRecord } from './record.js';
-import { isA, QUOTAS } from './resources.js';
+import type { KubeObject } from './object.ts';
+import { valueAt } from './path.ts';
+import { parseQuantity } from './quantity.ts';
+import type { OwnerRecord } from './record.ts';
+import { isA, QUOTAS } from './resources.ts';
 
 /** A share of a team's budget. CPU and memory are in billionths, as `parseQuantity` gives them. */
 export interface Usage {

@@ -1,11 +1,11 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
-import { demandOf } from './demands.js';
-import { toJsonSchema } from './json-schema.js';
-import { documentSchema, type Kind } from './kind.js';
-import { isRecord } from './object.js';
-import { formatPath, type Path, valueAt } from './path.js';
-import { exactlyOneMessage, type Schema } from './schema.js';
-import { parseTime } from './time.js';
+import { demandOf } from './demands.ts';
+import { toJsonSchema } from './json-schema.ts';
+import { documentSchema, type Kind } from './kind.ts';
+import { isRecord } from './object.ts';
+import { formatPath, type Path, valueAt } from './path.ts';
+import { exactlyOneMessage, type Schema } from './schema.ts';
+import { parseTime } from './time.ts';
 
 export interface Violation {
   /** `unknown`: the field should not be there. `missing`: it, or one of its fields, should. */

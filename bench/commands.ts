@@ -1,11 +1,11 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { helm } from '../cli/local/catalog.js';
-import { findPrograms } from '../cli/local/programs.js';
-import { execute, type Figures, medianTime } from './measure.js';
-import { BERTH } from './replica.js';
-import { renderAll, requestsOf, writeChart, writeRepository } from './workload.js';
+import { helm } from '../cli/local/catalog.ts';
+import { findPrograms } from '../cli/local/programs.ts';
+import { execute, type Figures, medianTime } from './measure.ts';
+import { BERTH } from './replica.ts';
+import { renderAll, requestsOf, writeChart, writeRepository } from './workload.ts';
 
 /** The commands that need no cluster, as whole processes. */
 export async function commands(): Promise<Figures> {

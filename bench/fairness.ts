@@ -1,7 +1,7 @@
-import { type Figures, inParallel, median, timed, until } from './measure.js';
-import { removeFirstUser } from './removal.js';
-import { onStand } from './stand.js';
-import { requestOf, requestsOf } from './workload.js';
+import { type Figures, inParallel, median, timed, until } from './measure.ts';
+import { removeFirstUser } from './removal.ts';
+import { onStand } from './stand.ts';
+import { requestOf, requestsOf } from './workload.ts';
 
 const BACKLOG = 1000;
 const PROBES = 5;

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { API_VERSION } from '../apis/kind.js';
-import { LOCKOUTS, type Lockout } from '../apis/lockout.js';
-import type { Request } from '../apis/request.js';
-import { QUOTAS } from '../apis/resources.js';
-import type { Subject } from '../apis/subject.js';
-import { execute, type Figures, medianTime, timed, until } from './measure.js';
-import { firstUser, namespaceOf, removeFirstUser, untilOut } from './removal.js';
-import { BERTH, type Replica } from './replica.js';
-import { NEVER, onStand, type Stand } from './stand.js';
-import { requestOf, requestsOf, TEAM_NAMES, teamOf } from './workload.js';
+import { API_VERSION } from '../apis/kind.ts';
+import { LOCKOUTS, type Lockout } from '../apis/lockout.ts';
+import type { Request } from '../apis/request.ts';
+import { QUOTAS } from '../apis/resources.ts';
+import type { Subject } from '../apis/subject.ts';
+import { execute, type Figures, medianTime, timed, until } from './measure.ts';
+import { firstUser, namespaceOf, removeFirstUser, untilOut } from './removal.ts';
+import { BERTH, type Replica } from './replica.ts';
+import { NEVER, onStand, type Stand } from './stand.ts';
+import { requestOf, requestsOf, TEAM_NAMES, teamOf } from './workload.ts';
 
 const REST_MS = 10_000;
 

@@ -1,10 +1,10 @@
-import { FINALIZER } from '../apis/marks.js';
-import type { KubeObject } from '../apis/object.js';
-import type { Request } from '../apis/request.js';
-import { formatTime } from '../apis/time.js';
-import type { KubeClient } from '../controller/kube/client.js';
-import { ENVIRONMENTS, NEVER, type Stand } from './stand.js';
-import type { Rendering } from './workload.js';
+import { FINALIZER } from '../apis/marks.ts';
+import type { KubeObject } from '../apis/object.ts';
+import type { Request } from '../apis/request.ts';
+import { formatTime } from '../apis/time.ts';
+import type { KubeClient } from '../controller/kube/client.ts';
+import { ENVIRONMENTS, NEVER, type Stand } from './stand.ts';
+import type { Rendering } from './workload.ts';
 
 const manager = 'berth/environment';
 

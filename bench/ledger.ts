@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Request } from '../apis/request.js';
-import { formatTime } from '../apis/time.js';
-import { type Figures, inParallel, timed } from './measure.js';
-import { removeFirstUser, untilOut } from './removal.js';
-import type { Replica } from './replica.js';
-import { onStand, type Stand } from './stand.js';
-import { requestsOf } from './workload.js';
+import type { Request } from '../apis/request.ts';
+import { formatTime } from '../apis/time.ts';
+import { type Figures, inParallel, timed } from './measure.ts';
+import { removeFirstUser, untilOut } from './removal.ts';
+import type { Replica } from './replica.ts';
+import { onStand, type Stand } from './stand.ts';
+import { requestsOf } from './workload.ts';
 
 const GROUP = 50;
 const OUTAGE_MS = 30_000;

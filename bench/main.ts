@@ -1,12 +1,12 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
-import { table } from '../cli/output/table.js';
-import { commands } from './commands.js';
-import { fairness } from './fairness.js';
-import { fleet, fleets } from './fleet.js';
-import { ledger } from './ledger.js';
-import { type Figures, median } from './measure.js';
-import { throughput } from './throughput.js';
+import { table } from '../cli/output/table.ts';
+import { commands } from './commands.ts';
+import { fairness } from './fairness.ts';
+import { fleet, fleets } from './fleet.ts';
+import { ledger } from './ledger.ts';
+import { type Figures, median } from './measure.ts';
+import { throughput } from './throughput.ts';
 
 const SECTIONS: Record<string, () => Promise<Figures>> = { throughput, fairness, commands, fleets, ledger };
 

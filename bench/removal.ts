@@ -1,8 +1,8 @@
-import { valueAt } from '../apis/path.js';
-import type { Request } from '../apis/request.js';
-import { ACCESS_REVIEWS } from '../apis/resources.js';
-import { until } from './measure.js';
-import { NEVER, type Stand } from './stand.js';
+import { valueAt } from '../apis/path.ts';
+import type { Request } from '../apis/request.ts';
+import { ACCESS_REVIEWS } from '../apis/resources.ts';
+import { until } from './measure.ts';
+import { NEVER, type Stand } from './stand.ts';
 
 export const namespaceOf = ({ metadata }: Request): string => `${metadata.namespace}-${metadata.name}`;
 export const firstUser = ({ spec }: Request): string => spec.access?.[0]?.user ?? '';

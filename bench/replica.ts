@@ -3,17 +3,20 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { until } from './measure.js';
-import { cpuMsOf, peakMegabytesOf } from './processes.js';
+import { until } from './measure.ts';
+import { cpuMsOf, peakMegabytesOf } from './processes.ts';
 
 export const BERTH = resolve('dist/cli/main.js');
 
 /** One controller process, as the Deployment runs it. */
 export class Replica {
-  private constructor(
-    readonly process: ChildProcess,
-    readonly url: string,
-  ) {}
+  readonly process: ChildProcess;
+  readonly url: string;
+
+  private constructor(process: ChildProcess, url: string) {
+    this.process = process;
+    this.url = url;
+  }
 
   static async start(kubeconfig: string, bundle: string): Promise<Replica> {
     const args = [BERTH, 'controller', '--kubeconfig', kubeconfig, '--platform', bundle, '--listen', '127.0.0.1:0'];

@@ -1,24 +1,24 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { API_VERSION } from '../apis/kind.js';
-import { SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.js';
-import type { KubeObject, Resource } from '../apis/object.js';
-import type { Request } from '../apis/request.js';
-import { NAMESPACES, resourceNamed, typeOf } from '../apis/resources.js';
-import { findCondition } from '../apis/status.js';
-import platform from '../berth.config.js';
-import { type LocalCluster, startCluster } from '../cli/local/cluster.js';
-import { kubeconfigFor } from '../cli/local/credentials.js';
-import { call } from '../cli/local/request.js';
-import { Cache } from '../controller/kube/cache.js';
-import { KubeClient } from '../controller/kube/client.js';
-import { installObjects } from '../install/install.js';
-import { DEFAULT_BUNDLE } from '../install/revision.js';
-import { inParallel, until } from './measure.js';
-import { cpuMsOf, processesIn } from './processes.js';
-import { Replica } from './replica.js';
-import { TEAM_NAMES, teamOf } from './workload.js';
+import { API_VERSION } from '../apis/kind.ts';
+import { SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
+import type { KubeObject, Resource } from '../apis/object.ts';
+import type { Request } from '../apis/request.ts';
+import { NAMESPACES, resourceNamed, typeOf } from '../apis/resources.ts';
+import { findCondition } from '../apis/status.ts';
+import platform from '../berth.config.ts';
+import { type LocalCluster, startCluster } from '../cli/local/cluster.ts';
+import { kubeconfigFor } from '../cli/local/credentials.ts';
+import { call } from '../cli/local/request.ts';
+import { Cache } from '../controller/kube/cache.ts';
+import { KubeClient } from '../controller/kube/client.ts';
+import { installObjects } from '../install/install.ts';
+import { DEFAULT_BUNDLE } from '../install/revision.ts';
+import { inParallel, until } from './measure.ts';
+import { cpuMsOf, processesIn } from './processes.ts';
+import { Replica } from './replica.ts';
+import { TEAM_NAMES, teamOf } from './workload.ts';
 
 export const ENVIRONMENTS: Resource = resourceNamed(`${API_VERSION}/Environment`);
 export const NEVER: AbortSignal = new AbortController().signal;
@@ -47,11 +47,12 @@ export class Stand {
   /** The generation at which each request was last seen Ready, by a watch of the stand's own. */
   readonly #ready = new Map<string, number>();
   readonly #waiting = new Map<string, () => void>();
+  readonly cluster: LocalCluster;
+  readonly admin: KubeClient;
 
-  constructor(
-    readonly cluster: LocalCluster,
-    readonly admin: KubeClient,
-  ) {
+  constructor(cluster: LocalCluster, admin: KubeClient) {
+    this.cluster = cluster;
+    this.admin = admin;
     this.kubeconfig = join(cluster.directory, 'berth.kubeconfig');
   }
 

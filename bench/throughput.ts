@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import { helm, kubectl } from '../cli/local/catalog.js';
-import { findPrograms } from '../cli/local/programs.js';
-import { KubeClient } from '../controller/kube/client.js';
-import { replay } from './floor.js';
-import { execute, type Figures, inParallel, medianTime, timed } from './measure.js';
-import { onStand, type Stand } from './stand.js';
-import { type Rendering, renderAll, requestsOf, TEAM_NAMES, writeChart } from './workload.js';
+import { helm, kubectl } from '../cli/local/catalog.ts';
+import { findPrograms } from '../cli/local/programs.ts';
+import { KubeClient } from '../controller/kube/client.ts';
+import { replay } from './floor.ts';
+import { execute, type Figures, inParallel, medianTime, timed } from './measure.ts';
+import { onStand, type Stand } from './stand.ts';
+import { type Rendering, renderAll, requestsOf, TEAM_NAMES, writeChart } from './workload.ts';
 
 const FLEET = 500;
 const SINGLES = 40;

@@ -1,16 +1,16 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { API_VERSION } from '../apis/kind.js';
-import type { KubeObject } from '../apis/object.js';
-import type { Request } from '../apis/request.js';
-import type { Team } from '../apis/team.js';
-import platform from '../berth.config.js';
-import { Fleet } from '../cli/fleet/fleet.js';
-import { toYaml } from '../cli/output/yaml.js';
-import { namespaceOf } from '../engine/acceptance.js';
-import { wantedAccess, wantedBindings } from '../engine/access-plan.js';
-import { buildBinding } from '../engine/bindings.js';
-import { evaluate } from '../engine/evaluate.js';
+import { API_VERSION } from '../apis/kind.ts';
+import type { KubeObject } from '../apis/object.ts';
+import type { Request } from '../apis/request.ts';
+import type { Team } from '../apis/team.ts';
+import platform from '../berth.config.ts';
+import { Fleet } from '../cli/fleet/fleet.ts';
+import { toYaml } from '../cli/output/yaml.ts';
+import { namespaceOf } from '../engine/acceptance.ts';
+import { wantedAccess, wantedBindings } from '../engine/access-plan.ts';
+import { buildBinding } from '../engine/bindings.ts';
+import { evaluate } from '../engine/evaluate.ts';
 
 const TEAMS = 20;
 const TIERS = ['development', 'development', 'staging', 'production'] as const;

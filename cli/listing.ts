@@ -1,6 +1,6 @@
-import type { KubeObject, Resource } from '../apis/object.js';
-import type { ListOptions } from '../controller/kube/client.js';
-import type { Session } from './session.js';
+import type { KubeObject, Resource } from '../apis/object.ts';
+import type { ListOptions } from '../controller/kube/client.ts';
+import type { Session } from './session.ts';
 
 /** Past this many namespaces, one list of a whole kind is cheaper than a list in each. */
 const FEW_NAMESPACES = 20;

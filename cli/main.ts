@@ -1,20 +1,5 @@
 #!/usr/bin/env node
-import { CommanderError } from 'commander';
-import { messageOf } from './output/errors.js';
-import { printableLines } from './output/text.js';
-import { createProgram } from './program.js';
+import './require-node.js';
 
-const COULD_NOT_RUN = 2;
-
-// `berth render | head` closes the pipe early, which is no fault.
-process.stdout.on('error', (error: NodeJS.ErrnoException) =>
-  process.exit(error.code === 'EPIPE' ? undefined : COULD_NOT_RUN),
-);
-
-try {
-  await createProgram().parseAsync();
-} catch (error) {
-  // Commander has already printed its help or its complaint.
-  if (!(error instanceof CommanderError)) process.stderr.write(`error: ${printableLines(messageOf(error))}\n`);
-  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : COULD_NOT_RUN;
-}
+// A static import would be parsed before the version check has run.
+await import('./run.ts');

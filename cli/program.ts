@@ -1,18 +1,18 @@
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
-import { checkCommand } from './commands/check.js';
-import { controllerCommand } from './commands/controller.js';
-import { devCommand } from './commands/dev.js';
-import { doctorCommand } from './commands/doctor.js';
-import { generateCommand } from './commands/generate.js';
-import { importCommand } from './commands/import.js';
-import { initCommand } from './commands/init.js';
-import { manifestsCommand } from './commands/manifests.js';
-import { planCommand } from './commands/plan.js';
-import { releaseCommand } from './commands/release.js';
-import { renderCommand } from './commands/render.js';
-import { reviewCommand } from './commands/review.js';
-import { globalOptions, visibleGlobalOptions } from './options.js';
+import { checkCommand } from './commands/check.ts';
+import { controllerCommand } from './commands/controller.ts';
+import { devCommand } from './commands/dev.ts';
+import { doctorCommand } from './commands/doctor.ts';
+import { generateCommand } from './commands/generate.ts';
+import { importCommand } from './commands/import.ts';
+import { initCommand } from './commands/init.ts';
+import { manifestsCommand } from './commands/manifests.ts';
+import { planCommand } from './commands/plan.ts';
+import { releaseCommand } from './commands/release.ts';
+import { renderCommand } from './commands/render.ts';
+import { reviewCommand } from './commands/review.ts';
+import { globalOptions, visibleGlobalOptions } from './options.ts';
 
 /** A command's file only declares it, and imports its work when it runs, so that `--help` starts at once. */
 export function createProgram(): Command {

@@ -1,8 +1,8 @@
-import { KubeClient } from '../controller/kube/client.js';
-import { isApiError } from '../controller/kube/errors.js';
-import type { GlobalOptions } from './options.js';
-import { UsageError } from './output/errors.js';
-import { type Progress, progress } from './output/progress.js';
+import { KubeClient } from '../controller/kube/client.ts';
+import { isApiError } from '../controller/kube/errors.ts';
+import type { GlobalOptions } from './options.ts';
+import { UsageError } from './output/errors.ts';
+import { type Progress, progress } from './output/progress.ts';
 
 /** A command's connection to the user's cluster. */
 export interface Session {

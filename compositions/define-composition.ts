@@ -1,15 +1,15 @@
 import type { Chart } from 'cdk8s';
-import type { Api } from '../apis/define-api.js';
-import { isDnsLabel } from '../apis/names.js';
-import type { Resource } from '../apis/object.js';
-import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.js';
-import type { RbacRule } from '../apis/rbac.js';
-import type { Tier } from '../apis/request.js';
-import { TIERS } from '../apis/request.js';
-import { isA, NAMESPACES, resourceNamed, SECRETS, typeOf } from '../apis/resources.js';
-import { readSubject, type Subject } from '../apis/subject.js';
-import type { OutsideSystem, ProvisionProps } from './outside.js';
-import type { SecretReferences } from './secrets.js';
+import type { Api } from '../apis/define-api.ts';
+import { isDnsLabel } from '../apis/names.ts';
+import type { Resource } from '../apis/object.ts';
+import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
+import type { RbacRule } from '../apis/rbac.ts';
+import type { Tier } from '../apis/request.ts';
+import { TIERS } from '../apis/request.ts';
+import { isA, NAMESPACES, resourceNamed, SECRETS, typeOf } from '../apis/resources.ts';
+import { readSubject, type Subject } from '../apis/subject.ts';
+import type { OutsideSystem, ProvisionProps } from './outside.ts';
+import type { SecretReferences } from './secrets.ts';
 
 export interface RenderContext<Spec> {
   /** Valid, with its defaults filled in. */

@@ -1,8 +1,8 @@
 import { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
-import type { KubeObject } from '../apis/object.js';
-import { type Path, parsePath } from '../apis/path.js';
-import { refuseUnknownOptions } from '../apis/platform-error.js';
+import type { KubeObject } from '../apis/object.ts';
+import { type Path, parsePath } from '../apis/path.ts';
+import { refuseUnknownOptions } from '../apis/platform-error.ts';
 
 export interface ReadinessProps {
   /** Judges the live object, without a Secret's data. @default kstatus' rules */

@@ -1,5 +1,5 @@
-import { isDnsLabel, isDnsSubdomain } from '../apis/names.js';
-import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.js';
+import { isDnsLabel, isDnsSubdomain } from '../apis/names.ts';
+import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
 
 /** What every call to an outside system is told. */
 export interface OutsideCall {

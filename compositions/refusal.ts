@@ -1,12 +1,11 @@
 /** The one kind of thrown message that reaches the requester. */
 class Refusal extends Error {
   override readonly name = 'Refusal';
+  readonly path: string;
 
-  constructor(
-    readonly path: string,
-    message: string,
-  ) {
+  constructor(path: string, message: string) {
     super(message);
+    this.path = path;
   }
 }
 

@@ -1,4 +1,4 @@
-import { RBAC_PREFIX } from '../apis/marks.js';
+import { RBAC_PREFIX } from '../apis/marks.ts';
 
 /** The roles that Berth ships, and the ClusterRole behind each. */
 export const SHIPPED_ROLES = {

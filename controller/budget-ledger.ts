@@ -1,6 +1,6 @@
-import type { KubeObject } from '../apis/object.js';
-import { readRecord } from '../apis/record.js';
-import { addUsage, combineUsage, NO_USAGE, recordedUsage, subtractUsage, type Usage } from '../apis/usage.js';
+import type { KubeObject } from '../apis/object.ts';
+import { readRecord } from '../apis/record.ts';
+import { addUsage, combineUsage, NO_USAGE, recordedUsage, subtractUsage, type Usage } from '../apis/usage.ts';
 
 interface Share {
   readonly team: string;
@@ -16,8 +16,11 @@ export class BudgetLedger {
   readonly #recorded = new Map<string, Share>();
   readonly #totals = new Map<string, Usage>();
   readonly #holds = new Map<string, Share>();
+  readonly #onFreed: (team: string) => void;
 
-  constructor(private readonly onFreed: (team: string) => void) {}
+  constructor(onFreed: (team: string) => void) {
+    this.#onFreed = onFreed;
+  }
 
   observe(name: string, namespace: KubeObject | undefined): void {
     const record = readRecord(namespace);
@@ -27,7 +30,7 @@ export class BudgetLedger {
     if (after) this.#totals.set(after.team, addUsage(this.#total(after.team), after.usage));
     if (after) this.#recorded.set(name, after);
     else this.#recorded.delete(name);
-    if (before && isSome(this.#unrecorded(before))) this.onFreed(before.team);
+    if (before && isSome(this.#unrecorded(before))) this.#onFreed(before.team);
   }
 
   usage(team: string, exceptNamespace: string): Usage {
@@ -44,7 +47,7 @@ export class BudgetLedger {
   release(key: string): void {
     const hold = this.#holds.get(key);
     this.#holds.delete(key);
-    if (hold && isSome(this.#unrecorded(hold))) this.onFreed(hold.team);
+    if (hold && isSome(this.#unrecorded(hold))) this.#onFreed(hold.team);
   }
 
   #total(team: string): Usage {

@@ -1,7 +1,7 @@
-import type { Owner } from '../apis/marks.js';
-import { subjectKey } from '../apis/subject.js';
-import type { Facts } from '../engine/facts.js';
-import type { Work } from './work.js';
+import type { Owner } from '../apis/marks.ts';
+import { subjectKey } from '../apis/subject.ts';
+import type { Facts } from '../engine/facts.ts';
+import type { Work } from './work.ts';
 
 /** The engine's view of the caches. */
 export function cachedFacts({ services: { caches, ledger }, now }: Work, source: Facts['source']): Facts {

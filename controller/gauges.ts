@@ -1,7 +1,7 @@
-import { Counter, Gauge, type Registry } from 'prom-client';
-import { TIERS } from '../apis/request.js';
-import type { Rollout } from './rollout.js';
-import type { Caches } from './watch/caches.js';
+import { Counter, Gauge, type Registry } from '@prometheus-io/client';
+import { TIERS } from '../apis/request.ts';
+import type { Rollout } from './rollout.ts';
+import type { Caches } from './watch/caches.ts';
 
 /** Berth's own metrics, beside the runtime's. Gauges are read when scraped. Returns the count of Revocations. */
 export function registerMetrics(registry: Registry, caches: Caches, rollout: Rollout): Counter<'outcome'> {

@@ -1,6 +1,6 @@
-import type { KubeObject } from '../apis/object.js';
-import { allRecords, guestRecordKey, type OwnerRecord, readRecord } from '../apis/record.js';
-import type { Work } from './work.js';
+import type { KubeObject } from '../apis/object.ts';
+import { allRecords, guestRecordKey, type OwnerRecord, readRecord } from '../apis/record.ts';
+import type { Work } from './work.ts';
 
 /** A namespace that has a record of an owner. A request that was filed again differently can have several. */
 export interface Holding {

@@ -1,6 +1,6 @@
-import { DEFAULT_TIER, type Request, TIERS } from '../apis/request.js';
-import { findCondition, type RequestStatus } from '../apis/status.js';
-import type { Evaluation } from '../engine/evaluate.js';
+import { DEFAULT_TIER, type Request, TIERS } from '../apis/request.ts';
+import { findCondition, type RequestStatus } from '../apis/status.ts';
+import type { Evaluation } from '../engine/evaluate.ts';
 
 export type Wave = NonNullable<RequestStatus['rollout']>;
 
@@ -21,11 +21,13 @@ export class Rollout {
   readonly #waves = new Map<string, Wave>();
   readonly #blocking = new Map<string, number>();
   #surveyed = false;
+  readonly #revision: string;
+  readonly #onOpen: (tier: string) => void;
 
-  constructor(
-    private readonly revision: string,
-    private readonly onOpen: (tier: string) => void,
-  ) {}
+  constructor(revision: string, onOpen: (tier: string) => void) {
+    this.#revision = revision;
+    this.#onOpen = onOpen;
+  }
 
   get waves(): Iterable<Wave> {
     return this.#waves.values();
@@ -85,11 +87,11 @@ export class Rollout {
   /** It has not been edited, and this platform has yet to accept it. */
   #isBehind(key: string, { metadata, status }: Request): boolean {
     const edited = status?.observedGeneration !== metadata.generation;
-    return !edited && !this.#current.has(key) && status?.revision !== this.revision;
+    return !edited && !this.#current.has(key) && status?.revision !== this.#revision;
   }
 
   #announce(): void {
-    for (const tier of TIERS.filter((candidate) => this.#isOpen(candidate))) this.onOpen(tier);
+    for (const tier of TIERS.filter((candidate) => this.#isOpen(candidate))) this.#onOpen(tier);
   }
 
   #isOpen(tier: string): boolean {

@@ -1,15 +1,15 @@
-import type { Counter } from 'prom-client';
-import type { Platform } from '../engine/platform.js';
-import type { BudgetLedger } from './budget-ledger.js';
-import type { KubeClient } from './kube/client.js';
-import type { OutsideJobs } from './outside/jobs.js';
-import type { Rest } from './passes/resting.js';
-import type { Rollout } from './rollout.js';
-import type { Clock } from './runtime/clock.js';
-import type { Priority } from './runtime/loop.js';
-import type { Caches } from './watch/caches.js';
-import type { SecretSources } from './watch/secret-sources.js';
-import type { Wakeups } from './watch/wakeups.js';
+import type { Counter } from '@prometheus-io/client';
+import type { Platform } from '../engine/platform.ts';
+import type { BudgetLedger } from './budget-ledger.ts';
+import type { KubeClient } from './kube/client.ts';
+import type { OutsideJobs } from './outside/jobs.ts';
+import type { Rest } from './passes/resting.ts';
+import type { Rollout } from './rollout.ts';
+import type { Clock } from './runtime/clock.ts';
+import type { Priority } from './runtime/loop.ts';
+import type { Caches } from './watch/caches.ts';
+import type { SecretSources } from './watch/secret-sources.ts';
+import type { Wakeups } from './watch/wakeups.ts';
 
 /** What all passes share. None of it is lost by a restart: it is rebuilt from the cluster by the first passes. */
 export interface Services {

@@ -1,12 +1,12 @@
-import { fieldManager, type Owner, ownerKey } from '../apis/marks.js';
-import type { KubeObject, Ref } from '../apis/object.js';
-import { formatTime } from '../apis/time.js';
-import type { Cache } from './kube/cache.js';
-import { isApiError } from './kube/errors.js';
-import type { PassContext } from './runtime/loop.js';
-import type { Services } from './services.js';
-import { Report, Stale } from './status/report.js';
-import type { Secret } from './watch/secret-sources.js';
+import { fieldManager, type Owner, ownerKey } from '../apis/marks.ts';
+import type { KubeObject, Ref } from '../apis/object.ts';
+import { formatTime } from '../apis/time.ts';
+import type { Cache } from './kube/cache.ts';
+import { isApiError } from './kube/errors.ts';
+import type { PassContext } from './runtime/loop.ts';
+import type { Services } from './services.ts';
+import { Report, Stale } from './status/report.ts';
+import type { Secret } from './watch/secret-sources.ts';
 
 export type JsonPatch = { op: 'add' | 'replace' | 'remove' | 'test'; path: string; value?: unknown }[];
 
@@ -19,12 +19,14 @@ export class Work {
   readonly secretsRead = new Set<Cache<Secret>>();
   /** Yields to a removal that waits for this key. Removals themselves use `context.signal`. */
   readonly signal: AbortSignal;
+  readonly services: Services;
+  readonly owner: Owner;
+  readonly context: PassContext;
 
-  constructor(
-    readonly services: Services,
-    readonly owner: Owner,
-    readonly context: PassContext,
-  ) {
+  constructor(services: Services, owner: Owner, context: PassContext) {
+    this.services = services;
+    this.owner = owner;
+    this.context = context;
     this.key = ownerKey(owner);
     this.manager = fieldManager(owner);
     this.report = new Report(context);
@@ -100,7 +102,10 @@ export class Work {
 
 /** A write met another version of its object, which this carries: a cache does not hold what lacks Berth's label. */
 export class Changed extends Stale {
-  constructor(readonly live: KubeObject | undefined) {
+  readonly live: KubeObject | undefined;
+
+  constructor(live: KubeObject | undefined) {
     super();
+    this.live = live;
   }
 }

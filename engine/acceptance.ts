@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { digest } from '../apis/digest.js';
-import { ANNOTATIONS, LABELS, withMarks } from '../apis/marks.js';
-import type { KubeObject } from '../apis/object.js';
-import { formatCpu, formatMemory } from '../apis/quantity.js';
-import { type OwnerRecord, RECORD_VERSION } from '../apis/record.js';
-import { isA, isFence, NAMESPACES, typeOf } from '../apis/resources.js';
-import { formatTime } from '../apis/time.js';
-import { renderedUsage } from '../apis/usage.js';
-import { type Child, marked } from './child.js';
-import { requestedExpiry } from './lifetime.js';
-import type { Rendered } from './render.js';
-import type { Situation } from './situation.js';
+import { digest } from '../apis/digest.ts';
+import { ANNOTATIONS, LABELS, withMarks } from '../apis/marks.ts';
+import type { KubeObject } from '../apis/object.ts';
+import { formatCpu, formatMemory } from '../apis/quantity.ts';
+import { type OwnerRecord, RECORD_VERSION } from '../apis/record.ts';
+import { isA, isFence, NAMESPACES, typeOf } from '../apis/resources.ts';
+import { formatTime } from '../apis/time.ts';
+import { renderedUsage } from '../apis/usage.ts';
+import { type Child, marked } from './child.ts';
+import { requestedExpiry } from './lifetime.ts';
+import type { Rendered } from './render.ts';
+import type { Situation } from './situation.ts';
 
 export interface Accepted {
   readonly type: 'accepted';

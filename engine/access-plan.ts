@@ -1,15 +1,15 @@
-import { digest } from '../apis/digest.js';
-import type { Owner } from '../apis/marks.js';
-import { markedOwner, ownerKey } from '../apis/marks.js';
-import type { Binding } from '../apis/rbac.js';
-import { readRecord } from '../apis/record.js';
-import { subjectKey } from '../apis/subject.js';
-import { formatTime, hasPassed } from '../apis/time.js';
-import { bindingPrefix, type GrantBinding, type Holder, isNamedFor, type Removal, readBinding } from './bindings.js';
-import type { Facts } from './facts.js';
-import { foreignManagers } from './fields.js';
-import { type Grant, grantKey, type Withholding } from './grants.js';
-import type { Situation } from './situation.js';
+import { digest } from '../apis/digest.ts';
+import type { Owner } from '../apis/marks.ts';
+import { markedOwner, ownerKey } from '../apis/marks.ts';
+import type { Binding } from '../apis/rbac.ts';
+import { readRecord } from '../apis/record.ts';
+import { subjectKey } from '../apis/subject.ts';
+import { formatTime, hasPassed } from '../apis/time.ts';
+import { bindingPrefix, type GrantBinding, type Holder, isNamedFor, type Removal, readBinding } from './bindings.ts';
+import type { Facts } from './facts.ts';
+import { foreignManagers } from './fields.ts';
+import { type Grant, grantKey, type Withholding } from './grants.ts';
+import type { Situation } from './situation.ts';
 
 /** The access that an owner should have, and where. */
 export interface WantedAccess {

@@ -1,11 +1,11 @@
-import { ANNOTATIONS, jsonAnnotation, type Owner, RBAC_PREFIX, withMarks } from '../apis/marks.js';
-import { isRecord, type KubeObject } from '../apis/object.js';
-import type { Binding } from '../apis/rbac.js';
-import { isA, RBAC_GROUP, ROLE_BINDINGS } from '../apis/resources.js';
-import { CAUSES } from '../apis/revocation.js';
-import { fromRbacSubject, type Subject, subjectKey, toRbacSubject } from '../apis/subject.js';
-import { parseTime } from '../apis/time.js';
-import type { Withholding } from './grants.js';
+import { ANNOTATIONS, jsonAnnotation, type Owner, RBAC_PREFIX, withMarks } from '../apis/marks.ts';
+import { isRecord, type KubeObject } from '../apis/object.ts';
+import type { Binding } from '../apis/rbac.ts';
+import { isA, RBAC_GROUP, ROLE_BINDINGS } from '../apis/resources.ts';
+import { CAUSES } from '../apis/revocation.ts';
+import { fromRbacSubject, type Subject, subjectKey, toRbacSubject } from '../apis/subject.ts';
+import { parseTime } from '../apis/time.ts';
+import type { Withholding } from './grants.ts';
 
 /** One subject of a binding. `since` is missing where Berth did not put it there. */
 export interface Holder {

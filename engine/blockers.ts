@@ -1,5 +1,5 @@
-import type { KubeObject } from '../apis/object.js';
-import { valueAt } from '../apis/path.js';
+import type { KubeObject } from '../apis/object.ts';
+import { valueAt } from '../apis/path.ts';
 
 /** The foreign finalizers on a terminating namespace, and those on its contents, of which only the names are taken. */
 export function blockersOf(namespace: KubeObject): string[] {

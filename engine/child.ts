@@ -1,10 +1,10 @@
-import { digest } from '../apis/digest.js';
-import { ANNOTATIONS, type Owner, withMarks } from '../apis/marks.js';
-import { groupOf, type KubeObject } from '../apis/object.js';
-import { formatPath } from '../apis/path.js';
-import type { Hints } from '../compositions/hints.js';
-import type { OutsideSystem } from '../compositions/outside.js';
-import type { SecretTemplate } from './secret-references.js';
+import { digest } from '../apis/digest.ts';
+import { ANNOTATIONS, type Owner, withMarks } from '../apis/marks.ts';
+import { groupOf, type KubeObject } from '../apis/object.ts';
+import { formatPath } from '../apis/path.ts';
+import type { Hints } from '../compositions/hints.ts';
+import type { OutsideSystem } from '../compositions/outside.ts';
+import type { SecretTemplate } from './secret-references.ts';
 
 /** One rendered object, with what its author said about it. */
 export interface Child extends Partial<Hints> {

@@ -1,5 +1,5 @@
 import { createContext, Script } from 'node:vm';
-import { LIMITS } from '../apis/limits.js';
+import { LIMITS } from '../apis/limits.ts';
 
 const call = new Script('work()');
 const context = createContext({ work: undefined });

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ANNOTATIONS, describeOwner, markedOwner, parseOwnerKey } from '../apis/marks.js';
-import { isRecord, type KubeObject } from '../apis/object.js';
-import { type Path, valueAt } from '../apis/path.js';
-import { isA, isSealed, NAMESPACES, SECRETS } from '../apis/resources.js';
-import { berthEntry, covers, foreignManagers, isRestored, leafPaths } from './fields.js';
-import { isImmutable, sameAmount, sealedDifferences } from './sealed.js';
+import { ANNOTATIONS, describeOwner, markedOwner, parseOwnerKey } from '../apis/marks.ts';
+import { isRecord, type KubeObject } from '../apis/object.ts';
+import { type Path, valueAt } from '../apis/path.ts';
+import { isA, isSealed, NAMESPACES, SECRETS } from '../apis/resources.ts';
+import { berthEntry, covers, foreignManagers, isRestored, leafPaths } from './fields.ts';
+import { isImmutable, sameAmount, sealedDifferences } from './sealed.ts';
 
 /** A field, and the other manager that changed or holds it where the server recorded one. */
 export interface ForeignField {

@@ -1,12 +1,12 @@
-import type { Kind } from '../apis/kind.js';
-import type { KubeObject } from '../apis/object.js';
-import type { OwnerRecord } from '../apis/record.js';
-import { higherTier, type Request } from '../apis/request.js';
-import { isA, SECRETS } from '../apis/resources.js';
-import { findCondition } from '../apis/status.js';
-import type { Withholding } from './grants.js';
-import { asksToBeExpired, hasExpired } from './lifetime.js';
-import type { Situation } from './situation.js';
+import type { Kind } from '../apis/kind.ts';
+import type { KubeObject } from '../apis/object.ts';
+import type { OwnerRecord } from '../apis/record.ts';
+import { higherTier, type Request } from '../apis/request.ts';
+import { isA, SECRETS } from '../apis/resources.ts';
+import { findCondition } from '../apis/status.ts';
+import type { Withholding } from './grants.ts';
+import { asksToBeExpired, hasExpired } from './lifetime.ts';
+import type { Situation } from './situation.ts';
 
 export interface Ending {
   readonly why: Withholding;

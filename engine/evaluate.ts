@@ -1,16 +1,16 @@
-import { LIMITS } from '../apis/limits.js';
-import type { Problem } from '../apis/reasons.js';
-import type { Request } from '../apis/request.js';
-import { describeFinding, type Finding, gateFinding, isDenial } from '../policies/findings.js';
-import { type Accepted, accept } from './acceptance.js';
-import { sharingDeadline } from './deadline.js';
-import type { Facts } from './facts.js';
-import { gate } from './gate.js';
-import { type Access, effectiveGrants } from './grants.js';
-import { type Judgement, judgeRequest } from './judge.js';
-import type { Platform } from './platform.js';
-import { type Refused, render } from './render.js';
-import { type Situation, situate } from './situation.js';
+import { LIMITS } from '../apis/limits.ts';
+import type { Problem } from '../apis/reasons.ts';
+import type { Request } from '../apis/request.ts';
+import { describeFinding, type Finding, gateFinding, isDenial } from '../policies/findings.ts';
+import { type Accepted, accept } from './acceptance.ts';
+import { sharingDeadline } from './deadline.ts';
+import type { Facts } from './facts.ts';
+import { gate } from './gate.ts';
+import { type Access, effectiveGrants } from './grants.ts';
+import { type Judgement, judgeRequest } from './judge.ts';
+import type { Platform } from './platform.ts';
+import { type Refused, render } from './render.ts';
+import { type Situation, situate } from './situation.ts';
 
 /** The grants, every finding of grant and request rules, and the verdict on the request as a whole. */
 export interface Evaluation extends Access {

@@ -1,11 +1,11 @@
-import type { Lockout } from '../apis/lockout.js';
-import type { Owner } from '../apis/marks.js';
-import type { KubeObject } from '../apis/object.js';
-import type { PolicyException } from '../apis/policy-exception.js';
-import type { Request } from '../apis/request.js';
-import type { Subject } from '../apis/subject.js';
-import type { Team } from '../apis/team.js';
-import type { Usage } from '../apis/usage.js';
+import type { Lockout } from '../apis/lockout.ts';
+import type { Owner } from '../apis/marks.ts';
+import type { KubeObject } from '../apis/object.ts';
+import type { PolicyException } from '../apis/policy-exception.ts';
+import type { Request } from '../apis/request.ts';
+import type { Subject } from '../apis/subject.ts';
+import type { Team } from '../apis/team.ts';
+import type { Usage } from '../apis/usage.ts';
 
 /** All that the engine may know beside the request: the controller's caches, a snapshot, or a folder of files. */
 export interface Facts {

@@ -1,6 +1,6 @@
-import { MARK_PREFIX } from '../apis/marks.js';
-import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../apis/object.js';
-import { type Path, valueAt } from '../apis/path.js';
+import { MARK_PREFIX } from '../apis/marks.ts';
+import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../apis/object.ts';
+import { type Path, valueAt } from '../apis/path.ts';
 
 /** The path of every scalar and every empty map or list that a field manager can own in an object. */
 export function leafPaths(object: KubeObject): Path[] {

@@ -1,13 +1,13 @@
-import { MARK_PREFIX, RBAC_PREFIX } from '../apis/marks.js';
-import { isLabelKey, isLabelValue } from '../apis/names.js';
-import { type KubeObject, nameOf } from '../apis/object.js';
-import type { Binding } from '../apis/rbac.js';
-import { isA, NAMESPACES, ROLE_BINDINGS, ROLES, typeOf } from '../apis/resources.js';
-import { type Finding, gateFinding } from '../policies/findings.js';
-import { childKey } from './child.js';
-import type { Rendered } from './render.js';
-import type { Situation } from './situation.js';
-import { GENERATED_NAME } from './synthesize.js';
+import { MARK_PREFIX, RBAC_PREFIX } from '../apis/marks.ts';
+import { isLabelKey, isLabelValue } from '../apis/names.ts';
+import { type KubeObject, nameOf } from '../apis/object.ts';
+import type { Binding } from '../apis/rbac.ts';
+import { isA, NAMESPACES, ROLE_BINDINGS, ROLES, typeOf } from '../apis/resources.ts';
+import { type Finding, gateFinding } from '../policies/findings.ts';
+import { childKey } from './child.ts';
+import type { Rendered } from './render.ts';
+import type { Situation } from './situation.ts';
+import { GENERATED_NAME } from './synthesize.ts';
 
 /** Keeps a composition from lending out the controller's rights. No exception and no platform can waive it. */
 export function gate(situation: Situation, { children, outputs, standIns }: Rendered): Finding[] {

@@ -1,15 +1,15 @@
-import { LIMITS } from '../apis/limits.js';
-import { RBAC_PREFIX } from '../apis/marks.js';
-import { isRecord } from '../apis/object.js';
-import { DEFAULT_TIER, higherTier } from '../apis/request.js';
-import type { Cause } from '../apis/revocation.js';
-import { describeSubject, readSubject, type Subject, subjectKey, subjectParts } from '../apis/subject.js';
-import type { Team } from '../apis/team.js';
-import { hasPassed, parseTime } from '../apis/time.js';
-import { type Finding, gateFinding, isDenial } from '../policies/findings.js';
-import type { Facts } from './facts.js';
-import { type Judgement, judgeGrants } from './judge.js';
-import type { Situation } from './situation.js';
+import { LIMITS } from '../apis/limits.ts';
+import { RBAC_PREFIX } from '../apis/marks.ts';
+import { isRecord } from '../apis/object.ts';
+import { DEFAULT_TIER, higherTier } from '../apis/request.ts';
+import type { Cause } from '../apis/revocation.ts';
+import { describeSubject, readSubject, type Subject, subjectKey, subjectParts } from '../apis/subject.ts';
+import type { Team } from '../apis/team.ts';
+import { hasPassed, parseTime } from '../apis/time.ts';
+import { type Finding, gateFinding, isDenial } from '../policies/findings.ts';
+import type { Facts } from './facts.ts';
+import { type Judgement, judgeGrants } from './judge.ts';
+import type { Situation } from './situation.ts';
 
 /** The role of a Team's owners in its namespace. */
 export const TEAM_ROLES = { owner: `${RBAC_PREFIX}team-owner` } as const;

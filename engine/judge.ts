@@ -1,13 +1,13 @@
-import type { KubeObject } from '../apis/object.js';
-import { higherTier, type Tier } from '../apis/request.js';
-import { matchesSubject, type Subject, subjectKey } from '../apis/subject.js';
-import type { Team } from '../apis/team.js';
-import { recordedUsage, renderedUsage } from '../apis/usage.js';
-import type { GrantContext, Objection, RequestContext, Rule, TeamView } from '../policies/define-rule.js';
-import { type Finding, weigh } from '../policies/findings.js';
-import { attempt, deepFreeze, synchronous } from './deadline.js';
-import { asksToBeExpired } from './lifetime.js';
-import type { Situation } from './situation.js';
+import type { KubeObject } from '../apis/object.ts';
+import { higherTier, type Tier } from '../apis/request.ts';
+import { matchesSubject, type Subject, subjectKey } from '../apis/subject.ts';
+import type { Team } from '../apis/team.ts';
+import { recordedUsage, renderedUsage } from '../apis/usage.ts';
+import type { GrantContext, Objection, RequestContext, Rule, TeamView } from '../policies/define-rule.ts';
+import { type Finding, weigh } from '../policies/findings.ts';
+import { attempt, deepFreeze, synchronous } from './deadline.ts';
+import { asksToBeExpired } from './lifetime.ts';
+import type { Situation } from './situation.ts';
 
 export type Input = 'team' | 'host' | 'record';
 
@@ -82,7 +82,11 @@ export function viewOf({ metadata, spec }: Team): TeamView {
 }
 
 class UnknownInput {
-  constructor(readonly input: Input) {}
+  readonly input: Input;
+
+  constructor(input: Input) {
+    this.input = input;
+  }
 }
 
 function unknown(input: Input): never {

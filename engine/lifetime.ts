@@ -1,8 +1,8 @@
-import { digest } from '../apis/digest.js';
-import { MARK_PREFIX, ownerKey, ownerOf } from '../apis/marks.js';
-import type { OwnerRecord } from '../apis/record.js';
-import type { Request } from '../apis/request.js';
-import { parseDuration, parseTime } from '../apis/time.js';
+import { digest } from '../apis/digest.ts';
+import { MARK_PREFIX, ownerKey, ownerOf } from '../apis/marks.ts';
+import type { OwnerRecord } from '../apis/record.ts';
+import type { Request } from '../apis/request.ts';
+import { parseDuration, parseTime } from '../apis/time.ts';
 
 /**
  * A restore gives a request a new creation time, so one with a lifetime carries its first in this annotation. The key

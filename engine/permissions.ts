@@ -1,4 +1,4 @@
-import type { RbacRule } from '../apis/rbac.js';
+import type { RbacRule } from '../apis/rbac.ts';
 
 /** One thing that a role allows, as a SubjectAccessReview asks about it. */
 export interface Permission {

@@ -1,13 +1,13 @@
-import { ANNOTATIONS, describeOwner, type Owner, ownerKey, ownerOf, SYSTEM_NAMESPACE } from '../apis/marks.js';
-import { isDnsLabel } from '../apis/names.js';
-import type { KubeObject } from '../apis/object.js';
-import type { Problem, Reason } from '../apis/reasons.js';
-import { guestRecordKey, type OwnerRecord, readRecord } from '../apis/record.js';
-import type { Request } from '../apis/request.js';
-import { findCondition } from '../apis/status.js';
-import type { Facts } from './facts.js';
-import { asksToBeExpired, hasExpired } from './lifetime.js';
-import type { Platform } from './platform.js';
+import { ANNOTATIONS, describeOwner, type Owner, ownerKey, ownerOf, SYSTEM_NAMESPACE } from '../apis/marks.ts';
+import { isDnsLabel } from '../apis/names.ts';
+import type { KubeObject } from '../apis/object.ts';
+import type { Problem, Reason } from '../apis/reasons.ts';
+import { guestRecordKey, type OwnerRecord, readRecord } from '../apis/record.ts';
+import type { Request } from '../apis/request.ts';
+import { findCondition } from '../apis/status.ts';
+import type { Facts } from './facts.ts';
+import { asksToBeExpired, hasExpired } from './lifetime.ts';
+import type { Platform } from './platform.ts';
 
 /** Where a request lives. */
 export interface Placement {

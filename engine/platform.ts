@@ -1,11 +1,11 @@
-import { BUILTIN_KINDS } from '../apis/builtin-kinds.js';
-import type { Kind } from '../apis/kind.js';
-import type { Resource } from '../apis/object.js';
-import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.js';
-import { typeOf } from '../apis/resources.js';
-import { Validator } from '../apis/validate.js';
-import type { Composition } from '../compositions/define-composition.js';
-import { defineRule, type Rule } from '../policies/define-rule.js';
+import { BUILTIN_KINDS } from '../apis/builtin-kinds.ts';
+import type { Kind } from '../apis/kind.ts';
+import type { Resource } from '../apis/object.ts';
+import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
+import { typeOf } from '../apis/resources.ts';
+import { Validator } from '../apis/validate.ts';
+import type { Composition } from '../compositions/define-composition.ts';
+import { defineRule, type Rule } from '../policies/define-rule.ts';
 
 export interface PlatformProps {
   /** A platform to start from, such as the default one: `import defaults from 'berth/platform'`. */

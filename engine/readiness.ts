@@ -1,8 +1,8 @@
-import type { KubeObject } from '../apis/object.js';
-import { parsePath, valueAt } from '../apis/path.js';
-import { isA, SECRETS } from '../apis/resources.js';
-import type { ReadinessProps } from '../compositions/hints.js';
-import { attempt, synchronous } from './deadline.js';
+import type { KubeObject } from '../apis/object.ts';
+import { parsePath, valueAt } from '../apis/path.ts';
+import { isA, SECRETS } from '../apis/resources.ts';
+import type { ReadinessProps } from '../compositions/hints.ts';
+import { attempt, synchronous } from './deadline.ts';
 
 export type Readiness = 'ready' | 'progressing' | 'failed';
 

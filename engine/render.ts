@@ -1,18 +1,18 @@
 import { ApiObject } from 'cdk8s';
-import { LIMITS } from '../apis/limits.js';
-import { isRecord } from '../apis/object.js';
-import { refuseUnknownOptions } from '../apis/platform-error.js';
-import type { Problem } from '../apis/reasons.js';
-import { DEFAULT_TIER } from '../apis/request.js';
-import { isA, SECRETS } from '../apis/resources.js';
-import type { RenderContext } from '../compositions/define-composition.js';
-import { hintsOf } from '../compositions/hints.js';
-import { isRefusal } from '../compositions/refusal.js';
-import type { Child } from './child.js';
-import { attempt, deepFreeze, synchronous } from './deadline.js';
-import { describeTemplate, StandIns } from './secret-references.js';
-import type { Situation } from './situation.js';
-import { apiObjectsIn, RequestChart, type Synthesized, synthesize } from './synthesize.js';
+import { LIMITS } from '../apis/limits.ts';
+import { isRecord } from '../apis/object.ts';
+import { refuseUnknownOptions } from '../apis/platform-error.ts';
+import type { Problem } from '../apis/reasons.ts';
+import { DEFAULT_TIER } from '../apis/request.ts';
+import { isA, SECRETS } from '../apis/resources.ts';
+import type { RenderContext } from '../compositions/define-composition.ts';
+import { hintsOf } from '../compositions/hints.ts';
+import { isRefusal } from '../compositions/refusal.ts';
+import type { Child } from './child.ts';
+import { attempt, deepFreeze, synchronous } from './deadline.ts';
+import { describeTemplate, StandIns } from './secret-references.ts';
+import type { Situation } from './situation.ts';
+import { apiObjectsIn, RequestChart, type Synthesized, synthesize } from './synthesize.ts';
 
 export interface Rendered {
   readonly type: 'rendered';

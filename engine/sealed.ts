@@ -1,9 +1,9 @@
-import { directionsOf, isNetworkPolicy } from '../apis/network-policy.js';
-import { isRecord, type KubeObject } from '../apis/object.js';
-import { type Path, valueAt } from '../apis/path.js';
-import { parseQuantity } from '../apis/quantity.js';
-import type { Binding } from '../apis/rbac.js';
-import { isA, LIMIT_RANGES, NAMESPACES, QUOTAS, ROLE_BINDINGS } from '../apis/resources.js';
+import { directionsOf, isNetworkPolicy } from '../apis/network-policy.ts';
+import { isRecord, type KubeObject } from '../apis/object.ts';
+import { type Path, valueAt } from '../apis/path.ts';
+import { parseQuantity } from '../apis/quantity.ts';
+import type { Binding } from '../apis/rbac.ts';
+import { isA, LIMIT_RANGES, NAMESPACES, QUOTAS, ROLE_BINDINGS } from '../apis/resources.ts';
 
 /**
  * Where a live sealed object differs from the wanted one, by value and in both directions. Foreign labels and

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { SYSTEM_NAMESPACE } from '../apis/marks.js';
-import { isDnsSubdomain } from '../apis/names.js';
-import { refuse } from '../compositions/refusal.js';
-import type { SecretReferences } from '../compositions/secrets.js';
+import { SYSTEM_NAMESPACE } from '../apis/marks.ts';
+import { isDnsSubdomain } from '../apis/names.ts';
+import { refuse } from '../compositions/refusal.ts';
+import type { SecretReferences } from '../compositions/secrets.ts';
 
 export type SecretReference =
   | { readonly type: 'stored'; readonly namespace: string; readonly name: string; readonly key: string }

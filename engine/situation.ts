@@ -1,14 +1,14 @@
-import { type Owner, ownerOf } from '../apis/marks.js';
-import { formatPath } from '../apis/path.js';
-import type { Problem } from '../apis/reasons.js';
-import { DEFAULT_TIER, type Request, TIERS, type Tier } from '../apis/request.js';
-import type { Team } from '../apis/team.js';
-import type { Violation } from '../apis/validate.js';
-import type { Composition } from '../compositions/define-composition.js';
-import { deepFreeze } from './deadline.js';
-import type { Facts } from './facts.js';
-import { type Placement, place, takenFromTeam } from './placement.js';
-import { compositionFor, type Platform } from './platform.js';
+import { type Owner, ownerOf } from '../apis/marks.ts';
+import { formatPath } from '../apis/path.ts';
+import type { Problem } from '../apis/reasons.ts';
+import { DEFAULT_TIER, type Request, TIERS, type Tier } from '../apis/request.ts';
+import type { Team } from '../apis/team.ts';
+import type { Violation } from '../apis/validate.ts';
+import type { Composition } from '../compositions/define-composition.ts';
+import { deepFreeze } from './deadline.ts';
+import type { Facts } from './facts.ts';
+import { type Placement, place, takenFromTeam } from './placement.ts';
+import { compositionFor, type Platform } from './platform.ts';
 
 /** A request in its surroundings: what both its grants and its render start from. No platform code has run yet. */
 export interface Situation extends Placement {

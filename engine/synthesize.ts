@@ -1,9 +1,9 @@
 import { ApiObject, App, Chart } from 'cdk8s';
 import type { IConstruct } from 'constructs';
-import { digest } from '../apis/digest.js';
-import type { KubeObject } from '../apis/object.js';
-import { valueAt } from '../apis/path.js';
-import { childKey } from './child.js';
+import { digest } from '../apis/digest.ts';
+import type { KubeObject } from '../apis/object.ts';
+import { valueAt } from '../apis/path.ts';
+import { childKey } from './child.ts';
 
 /** The name of an object whose author gave it none. The gate refuses it. */
 export const GENERATED_NAME = 'unnamed.berth.dev';

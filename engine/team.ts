@@ -1,11 +1,11 @@
-import { ownerOf } from '../apis/marks.js';
-import { isDnsLabel } from '../apis/names.js';
-import type { Problem } from '../apis/reasons.js';
-import type { Team } from '../apis/team.js';
-import type { WantedAccess } from './access-plan.js';
-import type { Facts } from './facts.js';
-import { type Access, ownerGrants, TEAM_ROLES } from './grants.js';
-import { takenFromTeam } from './placement.js';
+import { ownerOf } from '../apis/marks.ts';
+import { isDnsLabel } from '../apis/names.ts';
+import type { Problem } from '../apis/reasons.ts';
+import type { Team } from '../apis/team.ts';
+import type { WantedAccess } from './access-plan.ts';
+import type { Facts } from './facts.ts';
+import { type Access, ownerGrants, TEAM_ROLES } from './grants.ts';
+import { takenFromTeam } from './placement.ts';
 
 export interface TeamEvaluation extends Access {
   readonly wanted: WantedAccess;

@@ -1,6 +1,6 @@
-import { GROUP } from '../apis/kind.js';
-import type { KubeObject } from '../apis/object.js';
-import type { Platform } from '../engine/platform.js';
+import { GROUP } from '../apis/kind.ts';
+import type { KubeObject } from '../apis/object.ts';
+import type { Platform } from '../engine/platform.ts';
 
 // Argo CD runs these in Lua 5.1 without the string library. An expired request is Healthy rather than Suspended,
 // which would hold up the later waves of a sync for ever.

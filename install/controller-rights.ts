@@ -1,11 +1,11 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import { crdName } from '../apis/crd.js';
-import { LOCKOUTS } from '../apis/lockout.js';
-import { RBAC_PREFIX, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.js';
-import type { Resource } from '../apis/object.js';
-import { POLICY_EXCEPTIONS } from '../apis/policy-exception.js';
-import type { RbacRule } from '../apis/rbac.js';
+import { crdName } from '../apis/crd.ts';
+import { LOCKOUTS } from '../apis/lockout.ts';
+import { RBAC_PREFIX, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
+import type { Resource } from '../apis/object.ts';
+import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
+import type { RbacRule } from '../apis/rbac.ts';
 import {
   ACCESS_REVIEWS,
   CLUSTER_ROLE_BINDINGS,
@@ -16,12 +16,12 @@ import {
   RBAC_GROUP,
   ROLE_BINDINGS,
   ROLES,
-} from '../apis/resources.js';
-import { REVOCATIONS } from '../apis/revocation.js';
-import { TEAMS } from '../apis/team.js';
-import { TEAM_ROLES } from '../engine/grants.js';
-import type { Platform } from '../engine/platform.js';
-import { allow, byGroup, READ } from './rules.js';
+} from '../apis/resources.ts';
+import { REVOCATIONS } from '../apis/revocation.ts';
+import { TEAMS } from '../apis/team.ts';
+import { TEAM_ROLES } from '../engine/grants.ts';
+import type { Platform } from '../engine/platform.ts';
+import { allow, byGroup, READ } from './rules.ts';
 
 /** All that the controller may do across the cluster: what the platform's compositions declare, and no more. */
 export function controllerRules({ compositions }: Platform): RbacRule[] {

@@ -1,8 +1,8 @@
-import { ANNOTATIONS, LABELS, MARK_PREFIX, RBAC_PREFIX } from '../apis/marks.js';
-import type { Resource } from '../apis/object.js';
-import { isSealed, NAMESPACES, NETWORK_POLICIES, RBAC_GROUP, ROLE_BINDINGS, SEALED } from '../apis/resources.js';
-import { REVOCATIONS } from '../apis/revocation.js';
-import { childResources, type Platform } from '../engine/platform.js';
+import { ANNOTATIONS, LABELS, MARK_PREFIX, RBAC_PREFIX } from '../apis/marks.ts';
+import type { Resource } from '../apis/object.ts';
+import { isSealed, NAMESPACES, NETWORK_POLICIES, RBAC_GROUP, ROLE_BINDINGS, SEALED } from '../apis/resources.ts';
+import { REVOCATIONS } from '../apis/revocation.ts';
+import { childResources, type Platform } from '../engine/platform.ts';
 
 /** One ValidatingAdmissionPolicy. Each of its checks is CEL that must hold, and what to do instead if it does not. */
 export interface GuardPolicy {

@@ -1,10 +1,10 @@
 import { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
-import { GROUP } from '../apis/kind.js';
-import { LABELS, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.js';
-import { groupOf } from '../apis/object.js';
-import type { Platform } from '../engine/platform.js';
-import { GUARD_VARIABLES, type GuardPolicy, guardPolicies } from './guard-policies.js';
+import { GROUP } from '../apis/kind.ts';
+import { LABELS, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
+import { groupOf } from '../apis/object.ts';
+import type { Platform } from '../engine/platform.ts';
+import { GUARD_VARIABLES, type GuardPolicy, guardPolicies } from './guard-policies.ts';
 
 const API_VERSION = 'admissionregistration.k8s.io/v1';
 

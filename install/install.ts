@@ -1,16 +1,16 @@
 import { App, Chart } from 'cdk8s';
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import { Crd } from '../apis/crd.js';
-import { SYSTEM_NAMESPACE } from '../apis/marks.js';
-import type { KubeObject } from '../apis/object.js';
-import type { Platform } from '../engine/platform.js';
+import { Crd } from '../apis/crd.ts';
+import { SYSTEM_NAMESPACE } from '../apis/marks.ts';
+import type { KubeObject } from '../apis/object.ts';
+import type { Platform } from '../engine/platform.ts';
 import manifest from '../package.json' with { type: 'json' };
-import { ControllerRights } from './controller-rights.js';
-import { Guard } from './guard.js';
-import { Reviewer } from './reviewer.js';
-import { Roles } from './roles.js';
-import { Workload, type WorkloadProps } from './workload.js';
+import { ControllerRights } from './controller-rights.ts';
+import { Guard } from './guard.ts';
+import { Reviewer } from './reviewer.ts';
+import { Roles } from './roles.ts';
+import { Workload, type WorkloadProps } from './workload.ts';
 
 export interface InstallProps extends Pick<WorkloadProps, 'bundle'> {
   readonly platform: Platform;

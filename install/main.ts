@@ -1,7 +1,7 @@
 import { App } from 'cdk8s';
-import platform from '../berth.config.js';
-import { Install } from './install.js';
-import { DEFAULT_BUNDLE } from './revision.js';
+import platform from '../berth.config.ts';
+import { Install } from './install.ts';
+import { DEFAULT_BUNDLE } from './revision.ts';
 
 // The app that cdk8s.yaml names: the default platform's install. `berth manifests` prints that of any platform.
 const app = new App();

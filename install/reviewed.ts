@@ -1,5 +1,5 @@
-import type { Resource } from '../apis/object.js';
-import { resourceNamed } from '../apis/resources.js';
+import type { Resource } from '../apis/object.ts';
+import { resourceNamed } from '../apis/resources.ts';
 
 /** What a review lists to say what a namespace holds, and which Secrets are in use there. */
 export const CONTENTS: readonly Resource[] = [

@@ -1,10 +1,10 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import { RBAC_PREFIX } from '../apis/marks.js';
-import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, isA, NAMESPACES, SEALED, SECRETS } from '../apis/resources.js';
-import { childResources, type Platform } from '../engine/platform.js';
-import { CONTENTS } from './reviewed.js';
-import { allow, byGroup, READ } from './rules.js';
+import { RBAC_PREFIX } from '../apis/marks.ts';
+import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, isA, NAMESPACES, SEALED, SECRETS } from '../apis/resources.ts';
+import { childResources, type Platform } from '../engine/platform.ts';
+import { CONTENTS } from './reviewed.ts';
+import { allow, byGroup, READ } from './rules.ts';
 
 /** A read-only role for `berth review` and `berth plan`. It is bound to nobody, and reads no Secret. */
 export class Reviewer extends Construct {

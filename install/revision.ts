@@ -1,4 +1,4 @@
-import { digest } from '../apis/digest.js';
+import { digest } from '../apis/digest.ts';
 import manifest from '../package.json' with { type: 'json' };
 
 /** The bundle of the default platform, which the image already holds. */

@@ -1,12 +1,12 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import { RBAC_PREFIX } from '../apis/marks.js';
-import type { RbacRule } from '../apis/rbac.js';
-import { RBAC_GROUP } from '../apis/resources.js';
-import { SHIPPED_ROLES } from '../compositions/roles.js';
-import { TEAM_ROLES } from '../engine/grants.js';
-import type { Platform } from '../engine/platform.js';
-import { allow, byGroup, READ, WRITE } from './rules.js';
+import { RBAC_PREFIX } from '../apis/marks.ts';
+import type { RbacRule } from '../apis/rbac.ts';
+import { RBAC_GROUP } from '../apis/resources.ts';
+import { SHIPPED_ROLES } from '../compositions/roles.ts';
+import { TEAM_ROLES } from '../engine/grants.ts';
+import type { Platform } from '../engine/platform.ts';
+import { allow, byGroup, READ, WRITE } from './rules.ts';
 
 const WORKLOADS = {
   core: ['pods', 'services', 'configmaps', 'persistentvolumeclaims'],

@@ -1,5 +1,5 @@
-import { groupOf, type Resource } from '../apis/object.js';
-import type { RbacRule } from '../apis/rbac.js';
+import { groupOf, type Resource } from '../apis/object.ts';
+import type { RbacRule } from '../apis/rbac.ts';
 
 export const READ = ['get', 'list', 'watch'];
 export const WRITE = ['create', 'update', 'patch', 'delete', 'deletecollection'];

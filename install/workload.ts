@@ -1,9 +1,9 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import { digest } from '../apis/digest.js';
-import { SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.js';
-import { PlatformError } from '../apis/platform-error.js';
-import { revisionOf } from './revision.js';
+import { digest } from '../apis/digest.ts';
+import { SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
+import { PlatformError } from '../apis/platform-error.ts';
+import { revisionOf } from './revision.ts';
 
 export interface WorkloadProps {
   /** The platform as one CommonJS module. */

@@ -1,12 +1,12 @@
-import type { TeamSpec } from '../apis/generated/types.js';
-import { isDnsLabel } from '../apis/names.js';
-import type { KubeObject } from '../apis/object.js';
-import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.js';
-import type { OwnerRecord } from '../apis/record.js';
-import type { Request, Tier } from '../apis/request.js';
-import type { Subject } from '../apis/subject.js';
-import { parseTime } from '../apis/time.js';
-import type { Usage } from '../apis/usage.js';
+import type { TeamSpec } from '../apis/generated/types.ts';
+import { isDnsLabel } from '../apis/names.ts';
+import type { KubeObject } from '../apis/object.ts';
+import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
+import type { OwnerRecord } from '../apis/record.ts';
+import type { Request, Tier } from '../apis/request.ts';
+import type { Subject } from '../apis/subject.ts';
+import { parseTime } from '../apis/time.ts';
+import type { Usage } from '../apis/usage.ts';
 
 /** The rule name of the checks that cannot be waived. */
 export const GATE = 'gate';

@@ -1,6 +1,6 @@
-import { DIRECTIONS, directionsOf, isNetworkPolicy, selectsEverything } from '../apis/network-policy.js';
-import { isA, LIMIT_RANGES, QUOTAS } from '../apis/resources.js';
-import { defineRule, type Rule, type RuleOptions } from './define-rule.js';
+import { DIRECTIONS, directionsOf, isNetworkPolicy, selectsEverything } from '../apis/network-policy.ts';
+import { isA, LIMIT_RANGES, QUOTAS } from '../apis/resources.ts';
+import { defineRule, type Rule, type RuleOptions } from './define-rule.ts';
 
 export function fences(options: RuleOptions = {}): Rule {
   return defineRule({

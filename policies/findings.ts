@@ -1,7 +1,7 @@
-import type { PolicyException } from '../apis/policy-exception.js';
-import { type Subject, subjectKey } from '../apis/subject.js';
-import { hasPassed, parseTime } from '../apis/time.js';
-import { GATE, type Mode, type Objection } from './define-rule.js';
+import type { PolicyException } from '../apis/policy-exception.ts';
+import { type Subject, subjectKey } from '../apis/subject.ts';
+import { hasPassed, parseTime } from '../apis/time.ts';
+import { GATE, type Mode, type Objection } from './define-rule.ts';
 
 export interface Finding extends Required<Objection> {
   readonly rule: string;

@@ -1,4 +1,4 @@
-import { type AddressRange, type Cidr, PRIVATE_NETWORKS, parseCidr } from '../apis/cidr.js';
+import { type AddressRange, type Cidr, PRIVATE_NETWORKS, parseCidr } from '../apis/cidr.ts';
 import {
   DIRECTIONS,
   isNetworkPolicy,
@@ -7,9 +7,9 @@ import {
   PEER_FIELDS,
   type PolicyPeer,
   selectsEverything,
-} from '../apis/network-policy.js';
-import { valueAt } from '../apis/path.js';
-import { defineRule, type Rule, type RuleOptions } from './define-rule.js';
+} from '../apis/network-policy.ts';
+import { valueAt } from '../apis/path.ts';
+import { defineRule, type Rule, type RuleOptions } from './define-rule.ts';
 
 /** It reads the rendered policies, so it does not matter how the request or the platform spelt the peer. */
 export function productionNetwork(options: RuleOptions = {}): Rule {

@@ -1,5 +1,5 @@
-import { describeSubject } from '../apis/subject.js';
-import { defineRule, type Rule, type RuleOptions } from './define-rule.js';
+import { describeSubject } from '../apis/subject.ts';
+import { defineRule, type Rule, type RuleOptions } from './define-rule.ts';
 
 export interface ProductionWriteAccessOptions extends RuleOptions {
   /** The roles that people may hold in production. @default ['viewer'] */

@@ -1,5 +1,5 @@
-import { describeSubject } from '../apis/subject.js';
-import { defineRule, type Rule, type RuleOptions } from './define-rule.js';
+import { describeSubject } from '../apis/subject.ts';
+import { defineRule, type Rule, type RuleOptions } from './define-rule.ts';
 
 export function teamMembers(options: RuleOptions = {}): Rule {
   return defineRule({

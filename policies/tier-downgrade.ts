@@ -1,4 +1,4 @@
-import { defineRule, type Rule, type RuleOptions } from './define-rule.js';
+import { defineRule, type Rule, type RuleOptions } from './define-rule.ts';
 
 export function tierDowngrade(options: RuleOptions = {}): Rule {
   return defineRule({

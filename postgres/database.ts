@@ -1,5 +1,5 @@
 import { type CommonSpec, type Composition, defineApi, defineComposition, fields } from 'berth';
-import { type PostgresOptions, postgres } from './system.js';
+import { type PostgresOptions, postgres } from './system.ts';
 
 const Database = defineApi<CommonSpec & { credentialsVersion: number }>({
   kind: 'Database',

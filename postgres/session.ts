@@ -1,6 +1,6 @@
 import { CredentialsRefused, type OutsideCall } from 'berth';
 import type { Client } from 'pg';
-import { adminUri } from './uri.js';
+import { adminUri } from './uri.ts';
 
 /** A wrong password, no entry in pg_hba.conf, no such database, or too few rights. */
 const REFUSALS = new Set(['28P01', '28000', '3D000', '42501']);

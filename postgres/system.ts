@@ -1,9 +1,9 @@
 import { defineOutsideSystem, type Found, type OutsideAccess, type OutsideCall, type OutsideSystem } from 'berth';
 import type { Client } from 'pg';
-import { type Holdings, inspect, markOf } from './catalog.js';
-import { scramVerifier } from './scram.js';
-import { withSession } from './session.js';
-import { connectionKeys } from './uri.js';
+import { type Holdings, inspect, markOf } from './catalog.ts';
+import { scramVerifier } from './scram.ts';
+import { withSession } from './session.ts';
+import { connectionKeys } from './uri.ts';
 
 export type PostgresOptions = Partial<Pick<OutsideSystem, 'name' | 'credentialsSecret' | 'deadlineMs' | 'concurrency'>>;
 

@@ -1,4 +1,6 @@
 // Runs `npm ci` unless node_modules already holds what the lock file names.
+// This is JavaScript so that an older Node.js, which cannot run TypeScript, gets as far as the version check.
+import '../cli/require-node.js';
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { subjectKey } from '../apis/subject.js';
-import { SHIPPED_ROLES } from '../compositions/roles.js';
-import { wantedBindings, withRemovals } from '../engine/access-plan.js';
-import { buildBinding, readBinding } from '../engine/bindings.js';
-import { grantKey } from '../engine/grants.js';
-import { allows, lostPermissions, permissionsOf } from '../engine/permissions.js';
+import { subjectKey } from '../apis/subject.ts';
+import { SHIPPED_ROLES } from '../compositions/roles.ts';
+import { wantedBindings, withRemovals } from '../engine/access-plan.ts';
+import { buildBinding, readBinding } from '../engine/bindings.ts';
+import { grantKey } from '../engine/grants.ts';
+import { allows, lostPermissions, permissionsOf } from '../engine/permissions.ts';
 
 const RUNS = { seed: 1, numRuns: 300 };
 const NOW = Date.UTC(2030, 0, 1);

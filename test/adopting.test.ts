@@ -11,10 +11,10 @@ import {
   group,
   recordOf,
   user,
-} from './support/access.js';
-import { useBerth } from './support/berth.js';
-import { berth as command, run } from './support/run.js';
-import { eventually } from './support/wait.js';
+} from './support/access.ts';
+import { useBerth } from './support/berth.ts';
+import { berth as command, run } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: ACCESS_PLATFORM });
 const cli = (...args: string[]) => command([...args, '--kubeconfig', berth.cluster.kubeconfig]);

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { findPromtool } from './support/prometheus.js';
-import { ROOT, run, temporaryFolder } from './support/run.js';
+import { findPromtool } from './support/prometheus.ts';
+import { ROOT, run, temporaryFolder } from './support/run.ts';
 
 const RULES = join(ROOT, 'monitoring/alerts.yaml');
 const leader = (instance: string) => `leader_election_master_status{name="berth",instance="${instance}"}`;

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import defaults from '../berth.config.js';
-import { asMarkdown, asText } from '../cli/check/formats.js';
-import { parseManifests } from '../cli/files/manifests.js';
-import { plain } from '../cli/output/colour.js';
-import { toYaml } from '../cli/output/yaml.js';
-import { defineApi, defineComposition, definePlatform } from '../index.js';
-import { checkOffline, manifest } from './support/offline.js';
-import { berth, temporaryFolder } from './support/run.js';
+import defaults from '../berth.config.ts';
+import { asMarkdown, asText } from '../cli/check/formats.ts';
+import { parseManifests } from '../cli/files/manifests.ts';
+import { plain } from '../cli/output/colour.ts';
+import { toYaml } from '../cli/output/yaml.ts';
+import { defineApi, defineComposition, definePlatform } from '../index.ts';
+import { checkOffline, manifest } from './support/offline.ts';
+import { berth, temporaryFolder } from './support/run.ts';
 
 const env = (name, spec = {}, team = 'pay') => manifest('Environment', name, spec, team);
 const said = (...objects) =>

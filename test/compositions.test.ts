@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { guestRecords } from '../apis/record.js';
-import { useBerth } from './support/berth.js';
-import { startProxy } from './support/proxy.js';
-import { berth as cli, ROOT, temporaryFolder } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { guestRecords } from '../apis/record.ts';
+import { useBerth } from './support/berth.ts';
+import { startProxy } from './support/proxy.ts';
+import { berth as cli, ROOT, temporaryFolder } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: 'test/platforms/kit.ts' });
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { useBerth } from './support/berth.js';
-import { statusObject } from './support/proxy.js';
-import { eventually } from './support/wait.js';
+import { useBerth } from './support/berth.ts';
+import { statusObject } from './support/proxy.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth();
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ACCESS_PLATFORM, as, user } from './support/access.js';
-import { useBerth } from './support/berth.js';
-import { eventually } from './support/wait.js';
+import { ACCESS_PLATFORM, as, user } from './support/access.ts';
+import { useBerth } from './support/berth.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: ACCESS_PLATFORM });
 

@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, onTestFinished, test } from 'vitest';
-import { startBerth, useBerth } from './support/berth.js';
-import { expectNoCanary, outwardText } from './support/outward.js';
+import { startBerth, useBerth } from './support/berth.ts';
+import { expectNoCanary, outwardText } from './support/outward.ts';
 import {
   ADMIN_PASSWORD,
   login,
@@ -10,9 +10,9 @@ import {
   readSecret,
   tenantOf,
   usePostgres,
-} from './support/postgres.js';
-import { berth as cli } from './support/run.js';
-import { eventually } from './support/wait.js';
+} from './support/postgres.ts';
+import { berth as cli } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: PLATFORM });
 const postgres = usePostgres(berth);

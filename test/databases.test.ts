@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { useBerth } from './support/berth.js';
-import { expectNoCanary, outwardText } from './support/outward.js';
+import { useBerth } from './support/berth.ts';
+import { expectNoCanary, outwardText } from './support/outward.ts';
 import {
   ADMIN_PASSWORD,
   login,
@@ -10,8 +10,8 @@ import {
   readSecret,
   tenantOf,
   usePostgres,
-} from './support/postgres.js';
-import { eventually } from './support/wait.js';
+} from './support/postgres.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: PLATFORM });
 const postgres = usePostgres(berth);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { useBerth } from './support/berth.js';
-import { eventually } from './support/wait.js';
+import { useBerth } from './support/berth.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth();
 

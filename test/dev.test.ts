@@ -2,9 +2,9 @@ import { cpSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync } fro
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startDev } from './support/dev.js';
-import { berth, ROOT, run, temporaryFolder, writeFiles } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { startDev } from './support/dev.ts';
+import { berth, ROOT, run, temporaryFolder, writeFiles } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const requestPath = (team, plural, name) => `/apis/berth.dev/v1alpha1/namespaces/${team}/${plural}/${name}`;
 const environment = (name, spec = '{}', team = 'payments') =>

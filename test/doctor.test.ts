@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { useBerth } from './support/berth.js';
-import { berth as runBerth } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { useBerth } from './support/berth.ts';
+import { berth as runBerth } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const PLATFORM = 'test/platforms/troubled.ts';
 const LEASE = '/apis/coordination.k8s.io/v1/namespaces/berth-system/leases/berth';

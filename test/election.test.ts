@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { describe, expect, test } from 'vitest';
-import { Election } from '../controller/kube/lease.js';
-import { createLogger } from '../controller/runtime/log.js';
-import { useCluster } from './support/cluster.js';
-import { connectThroughProxy } from './support/kube.js';
-import { eventually } from './support/wait.js';
+import { Election } from '../controller/kube/lease.ts';
+import { createLogger } from '../controller/runtime/log.ts';
+import { useCluster } from './support/cluster.ts';
+import { connectThroughProxy } from './support/kube.ts';
+import { eventually } from './support/wait.ts';
 
 const cluster = useCluster();
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { ACCESS_PLATFORM, ALICE, as, environmentIn, inSeconds, recordOf } from './support/access.js';
-import { useBerth } from './support/berth.js';
-import { eventually } from './support/wait.js';
+import { ACCESS_PLATFORM, ALICE, as, environmentIn, inSeconds, recordOf } from './support/access.ts';
+import { useBerth } from './support/berth.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: ACCESS_PLATFORM });
 const RETAIN = { access: [as('developer', ALICE)] };

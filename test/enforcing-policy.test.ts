@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import overreaching from './platforms/overreaching.js';
-import { useBerth } from './support/berth.js';
-import { checkOffline, manifest } from './support/offline.js';
-import { eventually } from './support/wait.js';
+import overreaching from './platforms/overreaching.ts';
+import { useBerth } from './support/berth.ts';
+import { checkOffline, manifest } from './support/offline.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: 'test/platforms/overreaching.ts' });
 const RBAC = 'rbac.authorization.k8s.io';

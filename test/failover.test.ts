@@ -1,8 +1,8 @@
 import { afterEach, expect, test } from 'vitest';
-import { useBerth } from './support/berth.js';
-import { startProxy } from './support/proxy.js';
-import { berth as runBerth } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { useBerth } from './support/berth.ts';
+import { startProxy } from './support/proxy.ts';
+import { berth as runBerth } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ controller: false });
 const LEASE = '/apis/coordination.k8s.io/v1/namespaces/berth-system/leases/berth';

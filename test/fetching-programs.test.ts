@@ -5,9 +5,9 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { create } from 'tar';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { controlPlane, kubernetesVersion } from '../cli/local/catalog.js';
-import { findPrograms } from '../cli/local/programs.js';
-import { run, temporaryFolder, writeFiles } from './support/run.js';
+import { controlPlane, kubernetesVersion } from '../cli/local/catalog.ts';
+import { findPrograms } from '../cli/local/programs.ts';
+import { run, temporaryFolder, writeFiles } from './support/run.ts';
 
 const sha256 = (content) => createHash('sha256').update(content).digest('hex');
 const script = (word) => `#!/bin/sh\necho ${word}\n`;

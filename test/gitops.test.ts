@@ -2,12 +2,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load, loadAll } from 'js-yaml';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { condaPackage } from '../cli/local/catalog.js';
-import { findPrograms } from '../cli/local/programs.js';
-import { useBerth } from './support/berth.js';
-import { manifest } from './support/offline.js';
-import { berth as cli, ROOT, run } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { condaPackage } from '../cli/local/catalog.ts';
+import { findPrograms } from '../cli/local/programs.ts';
+import { useBerth } from './support/berth.ts';
+import { manifest } from './support/offline.ts';
+import { berth as cli, ROOT, run } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const EXAMPLE = join(ROOT, 'examples/gitops');
 const berth = useBerth();

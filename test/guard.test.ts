@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { ACCESS_PLATFORM, ALICE, as, binding, clusterRole, environmentIn, group, user } from './support/access.js';
-import { useBerth } from './support/berth.js';
-import { eventually } from './support/wait.js';
+import { ACCESS_PLATFORM, ALICE, as, binding, clusterRole, environmentIn, group, user } from './support/access.ts';
+import { useBerth } from './support/berth.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: ACCESS_PLATFORM });
 const DEPLOYER = { serviceAccount: 'default/ci' };

@@ -1,8 +1,8 @@
 import { afterEach, describe, expect, test } from 'vitest';
-import { ACCESS_PLATFORM, ALICE, as, BOB, environmentIn, recordOf } from './support/access.js';
-import { useBerth } from './support/berth.js';
-import type { Seen } from './support/proxy.js';
-import { eventually } from './support/wait.js';
+import { ACCESS_PLATFORM, ALICE, as, BOB, environmentIn, recordOf } from './support/access.ts';
+import { useBerth } from './support/berth.ts';
+import type { Seen } from './support/proxy.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: ACCESS_PLATFORM });
 const WRITE = 'create deployments.apps';

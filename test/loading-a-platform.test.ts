@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadPlatform } from '../cli/platform/load.js';
-import { temporaryFolder } from './support/run.js';
+import { loadPlatform } from '../cli/platform/load.ts';
+import { temporaryFolder } from './support/run.ts';
 
 const SOURCE = {
   'berth.config.ts': `import { definePlatform } from 'berth';

@@ -2,10 +2,10 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { kubernetesVersion } from '../cli/local/catalog.js';
-import { startSupervisor } from '../cli/local/supervisor.js';
-import { useCluster } from './support/cluster.js';
-import { eventually } from './support/wait.js';
+import { kubernetesVersion } from '../cli/local/catalog.ts';
+import { startSupervisor } from '../cli/local/supervisor.ts';
+import { useCluster } from './support/cluster.ts';
+import { eventually } from './support/wait.ts';
 
 const cluster = useCluster();
 

@@ -1,10 +1,10 @@
 import { chmodSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { kubectl } from '../cli/local/catalog.js';
-import { findPrograms } from '../cli/local/programs.js';
-import { useBerth } from './support/berth.js';
-import { CLI, ROOT, run, temporaryFolder } from './support/run.js';
+import { kubectl } from '../cli/local/catalog.ts';
+import { findPrograms } from '../cli/local/programs.ts';
+import { useBerth } from './support/berth.ts';
+import { CLI, ROOT, run, temporaryFolder } from './support/run.ts';
 
 const berth = useBerth();
 

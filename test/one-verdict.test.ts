@@ -1,15 +1,15 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { formatPath, valueAt } from '../apis/path.js';
-import { fromRbacSubject, subjectKey } from '../apis/subject.js';
-import defaults from '../berth.config.js';
-import { admit } from '../cli/check/admission.js';
-import { parseManifests } from '../cli/files/manifests.js';
-import { toYaml } from '../cli/output/yaml.js';
-import { useBerth } from './support/berth.js';
-import { checkOffline, manifest } from './support/offline.js';
-import { berth as cli } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { formatPath, valueAt } from '../apis/path.ts';
+import { fromRbacSubject, subjectKey } from '../apis/subject.ts';
+import defaults from '../berth.config.ts';
+import { admit } from '../cli/check/admission.ts';
+import { parseManifests } from '../cli/files/manifests.ts';
+import { toYaml } from '../cli/output/yaml.ts';
+import { useBerth } from './support/berth.ts';
+import { checkOffline, manifest } from './support/offline.ts';
+import { berth as cli } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth();
 

@@ -1,13 +1,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { kubectl } from '../cli/local/catalog.js';
-import { findPrograms } from '../cli/local/programs.js';
-import { adminOf } from './support/admin.js';
-import { useBerth } from './support/berth.js';
-import { startTestCluster } from './support/cluster.js';
-import { CLI, ROOT, run, start, temporaryFolder } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { kubectl } from '../cli/local/catalog.ts';
+import { findPrograms } from '../cli/local/programs.ts';
+import { adminOf } from './support/admin.ts';
+import { useBerth } from './support/berth.ts';
+import { startTestCluster } from './support/cluster.ts';
+import { CLI, ROOT, run, start, temporaryFolder } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const PAGE = readFileSync(join(ROOT, 'docs/operations.md'), 'utf8');
 const KINDS = ['Team', 'Environment', 'Lockout', 'Revocation'];

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { useBerth } from './support/berth.js';
-import { watchThroughProxy } from './support/kube.js';
-import { eventually } from './support/wait.js';
+import { useBerth } from './support/berth.ts';
+import { watchThroughProxy } from './support/kube.ts';
+import { eventually } from './support/wait.ts';
 
 // These wait for real deadlines, so they share one file and wait together.
 const berth = useBerth({ controller: false });

@@ -4,10 +4,10 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { startBerth } from './support/berth.js';
-import { expectNoCanary, outwardText } from './support/outward.js';
-import { putSecret, readSecret, tenantOf } from './support/postgres.js';
-import { berth as cli, ROOT, temporaryFolder } from './support/run.js';
+import { startBerth } from './support/berth.ts';
+import { expectNoCanary, outwardText } from './support/outward.ts';
+import { putSecret, readSecret, tenantOf } from './support/postgres.ts';
+import { berth as cli, ROOT, temporaryFolder } from './support/run.ts';
 
 const guide = readFileSync(join(ROOT, 'docs/outside-resources.md'), 'utf8');
 const TOKEN = 'brokerCanary51d0e2';

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { CredentialsRefused, defineOutsideSystem } from '../compositions/outside.js';
-import { outsideId } from '../controller/outside/identity.js';
-import { OutsideJobs } from '../controller/outside/jobs.js';
-import { connectionKeys } from '../postgres/uri.js';
-import { VirtualClock } from './support/clock.js';
+import { CredentialsRefused, defineOutsideSystem } from '../compositions/outside.ts';
+import { outsideId } from '../controller/outside/identity.ts';
+import { OutsideJobs } from '../controller/outside/jobs.ts';
+import { connectionKeys } from '../postgres/uri.ts';
+import { VirtualClock } from './support/clock.ts';
 
 const nothing = async () => {};
 const never = () => new Promise(() => {});

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { ACCESS_PLATFORM, ALICE, as, binding, environmentIn, recordOf, user } from './support/access.js';
-import { useBerth } from './support/berth.js';
-import { eventually } from './support/wait.js';
+import { ACCESS_PLATFORM, ALICE, as, binding, environmentIn, recordOf, user } from './support/access.ts';
+import { useBerth } from './support/berth.ts';
+import { eventually } from './support/wait.ts';
 
 // Without the guard: repair must not depend on it.
 const berth = useBerth({ platform: ACCESS_PLATFORM, guard: false });

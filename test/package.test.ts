@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
-import { startTestCluster } from './support/cluster.js';
-import { ROOT, run, start, writeFiles } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { startTestCluster } from './support/cluster.ts';
+import { ROOT, run, start, writeFiles } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const SLOW = 600_000;
 const base = mkdtempSync(join(tmpdir(), 'berth-test-'));
@@ -52,6 +52,18 @@ test('in a fresh clone, npm start takes the examples to Ready', () => {
   expect(firstStart).toContain('4 of 4 Ready.');
 });
 
+test.each(['dist/cli/main.js', 'scripts/install.js'])(
+  'on an older Node.js, %s says so in one sentence',
+  async (file) => {
+    const older = 'data:text/javascript,Object.defineProperty(process.versions,"node",{value:"24.1.0"})';
+    expect(await run(process.execPath, ['--import', older, file])).toEqual({
+      code: 2,
+      stdout: '',
+      stderr: 'Berth needs Node.js 26 or later, and this is 24.1.0.\n',
+    });
+  },
+);
+
 test('the tarball holds the build, the starter and the notices, and nothing else', async () => {
   const files = (await shell(base, `tar tzf "${tarball}"`)).trim().split('\n');
   const needed = /^package\/(dist\/.*\.(js|css|d\.ts)|examples\/starter\/.*|package\.json|README\.md|LICENSE|NOTICE)$/;
@@ -86,8 +98,14 @@ test('installed from the tarball, the authoring guide works from its first step 
 test('installed from a Git URL, init, generate, check and dev all succeed', { timeout: SLOW }, async () => {
   const folder = join(base, 'from-git');
   await shell(folder, `npm install "git+file://${clone}"`);
-  const output = await shell(folder, 'npx berth init; npx berth generate; npx berth check .; npx berth dev . --once');
+  // The starter asks for TypeScript 7, beside which the type generator must still find its own.
+  await shell(folder, 'npx berth init; npm install');
+  const output = await shell(
+    folder,
+    'npx tsc -v; npx berth generate; npm test; npx berth check .; npx berth dev . --once',
+  );
 
+  expect(output).toMatch(/^Version 7\./);
   expect(output).toContain('3 of 3 Ready.');
 });
 

@@ -1,15 +1,15 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { readRecord } from '../apis/record.js';
-import { fromRbacSubject, subjectKey } from '../apis/subject.js';
-import { toYaml } from '../cli/output/yaml.js';
-import { networkChanges } from '../cli/plan/network.js';
-import { ANYONE } from './support/admin.js';
-import { useBerth } from './support/berth.js';
-import { manifest } from './support/offline.js';
-import { berth as cli, temporaryFolder } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { readRecord } from '../apis/record.ts';
+import { fromRbacSubject, subjectKey } from '../apis/subject.ts';
+import { toYaml } from '../cli/output/yaml.ts';
+import { networkChanges } from '../cli/plan/network.ts';
+import { ANYONE } from './support/admin.ts';
+import { useBerth } from './support/berth.ts';
+import { manifest } from './support/offline.ts';
+import { berth as cli, temporaryFolder } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const PLATFORM = 'examples/web-app/berth.config.ts';
 const NEXT = 'test/platforms/next-release.ts';

@@ -1,10 +1,10 @@
 import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import defaults from '../berth.config.js';
-import { CHECKS } from '../cli/check/diagnostic.js';
-import { checkOffline } from './support/offline.js';
-import { ROOT, run, temporaryFolder } from './support/run.js';
+import defaults from '../berth.config.ts';
+import { CHECKS } from '../cli/check/diagnostic.ts';
+import { checkOffline } from './support/offline.ts';
+import { ROOT, run, temporaryFolder } from './support/run.ts';
 
 const page = (name) => readFileSync(join(ROOT, 'docs', name), 'utf8');
 

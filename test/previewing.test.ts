@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import platform from '../examples/web-app/berth.config.js';
-import { loadPlatform, preview } from '../testing.js';
-import { temporaryFolder } from './support/run.js';
+import platform from '../examples/web-app/berth.config.ts';
+import { loadPlatform, preview } from '../testing.ts';
+import { temporaryFolder } from './support/run.ts';
 
 const request = (kind, name, spec) => ({ kind, metadata: { name, namespace: 'storefront' }, spec });
 const app = (spec) => request('WebApp', 'shop', { environment: 'live', image: 'shop:1', ...spec });

@@ -4,10 +4,10 @@ import { join, relative } from 'node:path';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseManifests } from '../cli/files/manifests.js';
-import { readManifests } from '../cli/files/read.js';
-import { toYaml } from '../cli/output/yaml.js';
-import { temporaryFolder } from './support/run.js';
+import { parseManifests } from '../cli/files/manifests.ts';
+import { readManifests } from '../cli/files/read.ts';
+import { toYaml } from '../cli/output/yaml.ts';
+import { temporaryFolder } from './support/run.ts';
 
 const request = (name) => `apiVersion: berth.dev/v1alpha1\nkind: Environment\nmetadata:\n  name: ${name}\n`;
 const parse = (text) => parseManifests(text, 'file.yaml');
@@ -33,6 +33,10 @@ describe('a value', () => {
     ['~', null],
     ['!!str 1', '1'],
     ['[\n1,\n2\n]', [1, 2]],
+    ['{\n\t"a": [\n\t\t1 # ]\n\t]\n}', { a: [1] }],
+    ['{a:\tb}', { a: 'b' }],
+    ['"one\ntwo"# remark', 'one two'],
+    ["\n  text: |\n    a: [\n    b\n  list: [\n  it's\n  ]", { text: 'a: [\nb\n', list: ["it's"] }],
     ['{on: 1}', { true: 1 }],
     ['{<<: [{a: 1}, {a: 2, b: 2}], b: 3}', { a: 1, b: 3 }],
   ])('written %j is %j, as it is to kubectl', (written, value) => {
@@ -128,6 +132,14 @@ describe('a field', () => {
       const text = `${request('a')}---\n${request('b')}${spec}`.replaceAll('\n', lineBreak);
       expect(parse(text).manifests[1].locate(path)).toEqual({ line, column });
     }
+  });
+
+  test('in pasted JSON, or behind an alias or a merge key, is found where it was written', () => {
+    const [{ locate }] = parse(`${request('a')}one: &one {\n"a": 1,\n  "b": 2\n}\ntwo: {<<: *one}\n`).manifests;
+    expect([locate(['one', 'a']), locate(['two', 'b'])]).toEqual([
+      { line: 6, column: 1 },
+      { line: 7, column: 3 },
+    ]);
   });
 
   test('of an item in a JSON List is found', () => {

@@ -10,9 +10,9 @@ import {
   group,
   inSeconds,
   user,
-} from './support/access.js';
-import { useBerth } from './support/berth.js';
-import { eventually } from './support/wait.js';
+} from './support/access.ts';
+import { useBerth } from './support/berth.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: ACCESS_PLATFORM });
 const WRITE = 'create deployments.apps';

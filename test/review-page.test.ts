@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { toHtml } from '../cli/review/formats/html.js';
-import { buildReport } from '../cli/review/model/build.js';
-import { useChromium } from './support/chromium.js';
-import { AS_SHOWN, HOSTILE_NAMES, hostileSample } from './support/hostile-names.js';
-import { binding, Sample } from './support/sample-cluster.js';
-import { largeFleet, smallFleet } from './support/sample-fleets.js';
-import { eventually } from './support/wait.js';
+import { toHtml } from '../cli/review/formats/html.ts';
+import { buildReport } from '../cli/review/model/build.ts';
+import { useChromium } from './support/chromium.ts';
+import { AS_SHOWN, HOSTILE_NAMES, hostileSample } from './support/hostile-names.ts';
+import { binding, Sample } from './support/sample-cluster.ts';
+import { largeFleet, smallFleet } from './support/sample-fleets.ts';
+import { eventually } from './support/wait.ts';
 
 const open = useChromium();
 const small = buildReport(smallFleet().snapshot(), {});

@@ -1,12 +1,12 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { ABILITIES } from '../cli/review/model/abilities.js';
-import type { Report } from '../cli/review/report.js';
-import { describeResource } from '../engine/permissions.js';
-import { useBerth } from './support/berth.js';
-import { HOSTILE_NAMES } from './support/hostile-names.js';
-import { berth as cli } from './support/run.js';
-import { binding, clusterRole } from './support/sample-cluster.js';
-import { eventually } from './support/wait.js';
+import { ABILITIES } from '../cli/review/model/abilities.ts';
+import type { Report } from '../cli/review/report.ts';
+import { describeResource } from '../engine/permissions.ts';
+import { useBerth } from './support/berth.ts';
+import { HOSTILE_NAMES } from './support/hostile-names.ts';
+import { berth as cli } from './support/run.ts';
+import { binding, clusterRole } from './support/sample-cluster.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: 'test/platforms/reviewed.ts' });
 const CANARY = 'canary-7f3a91c2';

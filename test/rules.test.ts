@@ -1,12 +1,12 @@
 import { ApiObject } from 'cdk8s';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { formatCpu, formatMemory, parseQuantity } from '../apis/quantity.js';
-import { fromRbacSubject, matchesSubject, subjectKey, toRbacSubject } from '../apis/subject.js';
-import defaults from '../berth.config.js';
-import { namespaceOf } from '../engine/acceptance.js';
-import * as berth from '../index.js';
-import { checkOffline, manifest, NOW } from './support/offline.js';
+import { formatCpu, formatMemory, parseQuantity } from '../apis/quantity.ts';
+import { fromRbacSubject, matchesSubject, subjectKey, toRbacSubject } from '../apis/subject.ts';
+import defaults from '../berth.config.ts';
+import { namespaceOf } from '../engine/acceptance.ts';
+import * as berth from '../index.ts';
+import { checkOffline, manifest, NOW } from './support/offline.ts';
 
 const seeded = { seed: 20, numRuns: 60 };
 const [PAST, FUTURE] = ['2029-01-01T00:00:00Z', '2031-01-01T00:00:00Z'];

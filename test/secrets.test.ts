@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import defaults from '../berth.config.js';
-import { controllerRules } from '../install/controller-rights.js';
-import { useBerth } from './support/berth.js';
-import { expectNoCanary, outwardText } from './support/outward.js';
-import { putSecret, readSecret, tenantOf } from './support/postgres.js';
-import { berth as cli } from './support/run.js';
-import { eventually } from './support/wait.js';
+import defaults from '../berth.config.ts';
+import { controllerRules } from '../install/controller-rights.ts';
+import { useBerth } from './support/berth.ts';
+import { expectNoCanary, outwardText } from './support/outward.ts';
+import { putSecret, readSecret, tenantOf } from './support/postgres.ts';
+import { berth as cli } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const PLATFORM = 'test/platforms/secrets.ts';
 const LICENCE = 'licenceCanary6e40bd';

@@ -2,11 +2,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { expect, onTestFinished, test } from 'vitest';
-import { useBerth } from './support/berth.js';
-import { startPrometheus } from './support/prometheus.js';
-import { statusObject } from './support/proxy.js';
-import { ROOT, temporaryFolder } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { useBerth } from './support/berth.ts';
+import { startPrometheus } from './support/prometheus.ts';
+import { statusObject } from './support/proxy.ts';
+import { ROOT, temporaryFolder } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: 'test/platforms/troubled.ts' });
 const ANN = { user: 'ann' };

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { Testing } from 'cdk8s';
 import { expect, test } from 'vitest';
-import { defineApi } from '../apis/define-api.js';
-import { Environment } from '../apis/generated/requests.js';
-import { readManifests } from '../cli/files/read.js';
-import { referencePage } from '../cli/generate/reference.js';
-import { generateTypes } from '../cli/generate/types.js';
-import { berth, temporaryFolder, writeFiles } from './support/run.js';
+import { defineApi } from '../apis/define-api.ts';
+import { Environment } from '../apis/generated/requests.ts';
+import { readManifests } from '../cli/files/read.ts';
+import { referencePage } from '../cli/generate/reference.ts';
+import { generateTypes } from '../cli/generate/types.ts';
+import { berth, temporaryFolder, writeFiles } from './support/run.ts';
 
 const read = (...path) => readFileSync(join(...path), 'utf8');
 

@@ -1,15 +1,15 @@
 import { getEventListeners } from 'node:events';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Cache } from '../controller/kube/cache.js';
-import { type Change, Mirror } from '../controller/kube/mirror.js';
-import { pack, Store } from '../controller/kube/store.js';
-import { unreadiness } from '../controller/runtime/health.js';
-import { useCluster } from './support/cluster.js';
-import { liveHeap } from './support/heap.js';
-import { CONFIG_MAPS, connectThroughProxy, watchThroughProxy } from './support/kube.js';
-import { statusObject } from './support/proxy.js';
-import { eventually } from './support/wait.js';
+import { Cache } from '../controller/kube/cache.ts';
+import { type Change, Mirror } from '../controller/kube/mirror.ts';
+import { pack, Store } from '../controller/kube/store.ts';
+import { unreadiness } from '../controller/runtime/health.ts';
+import { useCluster } from './support/cluster.ts';
+import { liveHeap } from './support/heap.ts';
+import { CONFIG_MAPS, connectThroughProxy, watchThroughProxy } from './support/kube.ts';
+import { statusObject } from './support/proxy.ts';
+import { eventually } from './support/wait.ts';
 
 const cluster = useCluster();
 const GONE = { type: 'ERROR', object: statusObject(410) };

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { useBerth } from './support/berth.js';
-import { temporaryFolder } from './support/run.js';
-import { eventually } from './support/wait.js';
+import { useBerth } from './support/berth.ts';
+import { temporaryFolder } from './support/run.ts';
+import { eventually } from './support/wait.ts';
 
 const berth = useBerth();
 

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { sleep } from '../controller/runtime/clock.js';
-import { obstacles } from '../controller/runtime/health.js';
-import { createLogger, describeError } from '../controller/runtime/log.js';
-import { Loop, type LoopOptions } from '../controller/runtime/loop.js';
-import { Metrics } from '../controller/runtime/metrics.js';
-import { PRIORITIES, Queue } from '../controller/runtime/queue.js';
-import { VirtualClock } from './support/clock.js';
+import { sleep } from '../controller/runtime/clock.ts';
+import { obstacles } from '../controller/runtime/health.ts';
+import { createLogger, describeError } from '../controller/runtime/log.ts';
+import { Loop, type LoopOptions } from '../controller/runtime/loop.ts';
+import { Metrics } from '../controller/runtime/metrics.ts';
+import { PRIORITIES, Queue } from '../controller/runtime/queue.ts';
+import { VirtualClock } from './support/clock.ts';
 
 const DONE = { type: 'done' } as const;
 const groupOf = (key: string) => key.split('/')[0];

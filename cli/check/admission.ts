@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { API_VERSION, documentSchema, GROUP, type Kind } from '../../apis/kind.js';
-import type { KubeObject } from '../../apis/object.js';
-import { formatPath, type Path, valueAt } from '../../apis/path.js';
-import type { Schema } from '../../apis/schema.js';
-import { didYouMean, nearest } from '../../apis/suggest.js';
-import type { Violation } from '../../apis/validate.js';
-import type { Platform } from '../../engine/platform.js';
-import { type Manifest, placeOf } from '../files/read.js';
-import { describeObject, type Remark } from './diagnostic.js';
-import { metadataViolations } from './metadata.js';
+import { API_VERSION, documentSchema, GROUP, type Kind } from '../../apis/kind.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { formatPath, type Path, valueAt } from '../../apis/path.ts';
+import type { Schema } from '../../apis/schema.ts';
+import { didYouMean, nearest } from '../../apis/suggest.ts';
+import type { Violation } from '../../apis/validate.ts';
+import type { Platform } from '../../engine/platform.ts';
+import { type Manifest, placeOf } from '../files/read.ts';
+import { describeObject, type Remark } from './diagnostic.ts';
+import { metadataViolations } from './metadata.ts';
 
 /** A manifest that is meant for Berth, and what the API server would say to it. */
 export interface Admission {

@@ -1,9 +1,9 @@
-import { paintFor } from '../output/colour.js';
-import { progress } from '../output/progress.js';
-import { examine } from './examine.js';
-import { asJson, asMarkdown, asText } from './formats.js';
-import { exitCodeOf, type InputOptions, readInputs, requireSome } from './inputs.js';
-import { asSarif } from './sarif.js';
+import { paintFor } from '../output/colour.ts';
+import { progress } from '../output/progress.ts';
+import { examine } from './examine.ts';
+import { asJson, asMarkdown, asText } from './formats.ts';
+import { exitCodeOf, type InputOptions, readInputs, requireSome } from './inputs.ts';
+import { asSarif } from './sarif.ts';
 
 export interface CheckOptions extends InputOptions {
   readonly output: 'text' | 'json' | 'sarif' | 'markdown';

@@ -1,7 +1,7 @@
-import { describeOwner, ownerOf } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import { formatPath, type Path } from '../../apis/path.js';
-import type { FileProblem, Manifest } from '../files/read.js';
+import { describeOwner, ownerOf } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { formatPath, type Path } from '../../apis/path.ts';
+import type { FileProblem, Manifest } from '../files/read.ts';
 
 /** Only an error fails a check. A note tells of something that is as it should be, and may surprise. */
 export type Severity = 'error' | 'warning' | 'note';

@@ -1,18 +1,18 @@
-import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.js';
-import { readRecord } from '../../apis/record.js';
-import { isA, NAMESPACES } from '../../apis/resources.js';
-import { TEAMS, type Team } from '../../apis/team.js';
-import type { Evaluation } from '../../engine/evaluate.js';
-import type { Input } from '../../engine/judge.js';
-import type { Platform } from '../../engine/platform.js';
-import type { Situation } from '../../engine/situation.js';
-import type { Contents, Manifest } from '../files/read.js';
-import { Fleet, hostsFirst } from '../fleet/fleet.js';
-import { type Admission, admit } from './admission.js';
-import { type Diagnostic, diagnose, fromFileProblem, inFileOrder, type Remark } from './diagnostic.js';
-import { type Judged, judgeInvalid, judgeValid } from './judgement.js';
-import { Links } from './links.js';
-import { type Describe, remarksOnException, remarksOnTeam } from './remarks.js';
+import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.ts';
+import { readRecord } from '../../apis/record.ts';
+import { isA, NAMESPACES } from '../../apis/resources.ts';
+import { TEAMS, type Team } from '../../apis/team.ts';
+import type { Evaluation } from '../../engine/evaluate.ts';
+import type { Input } from '../../engine/judge.ts';
+import type { Platform } from '../../engine/platform.ts';
+import type { Situation } from '../../engine/situation.ts';
+import type { Contents, Manifest } from '../files/read.ts';
+import { Fleet, hostsFirst } from '../fleet/fleet.ts';
+import { type Admission, admit } from './admission.ts';
+import { type Diagnostic, diagnose, fromFileProblem, inFileOrder, type Remark } from './diagnostic.ts';
+import { type Judged, judgeInvalid, judgeValid } from './judgement.ts';
+import { Links } from './links.ts';
+import { type Describe, remarksOnException, remarksOnTeam } from './remarks.ts';
 
 export interface ExamineOptions {
   readonly now: number;

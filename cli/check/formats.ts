@@ -1,11 +1,10 @@
-import type { Input } from '../../engine/judge.js';
-import { groupBy } from '../collections.js';
-import { placeOf } from '../files/read.js';
-import type { Paint } from '../output/colour.js';
-import { code, prose, withinComment } from '../output/markdown.js';
-import { count, printable, printableLines, toJson } from '../output/text.js';
-import type { Diagnostic, Severity } from './diagnostic.js';
-import type { Report } from './examine.js';
+import type { Input } from '../../engine/judge.ts';
+import { placeOf } from '../files/read.ts';
+import type { Paint } from '../output/colour.ts';
+import { code, prose, withinComment } from '../output/markdown.ts';
+import { count, printable, printableLines, toJson } from '../output/text.ts';
+import type { Diagnostic, Severity } from './diagnostic.ts';
+import type { Report } from './examine.ts';
 
 const COLOURS = { error: 'red', warning: 'yellow', note: 'cyan' } as const;
 
@@ -26,7 +25,7 @@ function summary(report: Report): string {
 }
 
 export function skippedLines({ skipped }: Report): string[] {
-  return [...groupBy(skipped, ({ input }) => MISSING[input])].map(([why, rules]) => {
+  return [...Map.groupBy(skipped, ({ input }) => MISSING[input])].map(([why, rules]) => {
     const named = rules.map(({ rule, requests }) => `${rule} (${count(requests, 'request')})`);
     return `Skipped ${named.join(', ')}: ${why}.`;
   });

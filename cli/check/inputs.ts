@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
-import type { Platform } from '../../engine/platform.js';
-import { type Contents, readManifests } from '../files/read.js';
-import type { GlobalOptions } from '../options.js';
-import { UsageError } from '../output/errors.js';
-import { loadPlatform } from '../platform/load.js';
-import { type Diagnostic, isError } from './diagnostic.js';
+import type { Platform } from '../../engine/platform.ts';
+import { type Contents, readManifests } from '../files/read.ts';
+import type { GlobalOptions } from '../options.ts';
+import { UsageError } from '../output/errors.ts';
+import { loadPlatform } from '../platform/load.ts';
+import { type Diagnostic, isError } from './diagnostic.ts';
 
 export interface InputOptions extends GlobalOptions {
   readonly exclude?: readonly string[];

@@ -1,14 +1,14 @@
-import { isRecord } from '../../apis/object.js';
-import { formatPath, valueAt } from '../../apis/path.js';
-import { RECORD_VERSION } from '../../apis/record.js';
-import type { Request } from '../../apis/request.js';
-import { didYouMean } from '../../apis/suggest.js';
-import { decide, type Evaluation, evaluate } from '../../engine/evaluate.js';
-import { asksToBeExpired } from '../../engine/lifetime.js';
-import type { Finding } from '../../policies/findings.js';
-import type { Fleet } from '../fleet/fleet.js';
-import type { Remark } from './diagnostic.js';
-import { type Describe, fromFinding, remarksOn } from './remarks.js';
+import { isRecord } from '../../apis/object.ts';
+import { formatPath, valueAt } from '../../apis/path.ts';
+import { RECORD_VERSION } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
+import { didYouMean } from '../../apis/suggest.ts';
+import { decide, type Evaluation, evaluate } from '../../engine/evaluate.ts';
+import { asksToBeExpired } from '../../engine/lifetime.ts';
+import type { Finding } from '../../policies/findings.ts';
+import type { Fleet } from '../fleet/fleet.ts';
+import type { Remark } from './diagnostic.ts';
+import { type Describe, fromFinding, remarksOn } from './remarks.ts';
 
 export interface Judged {
   /** Missing for a request that the API server would refuse. */

@@ -1,5 +1,5 @@
-import type { EnvironmentSpec, NetworkPeer } from '../../apis/environment.js';
-import { describeOwner, LABELS } from '../../apis/marks.js';
+import type { EnvironmentSpec, NetworkPeer } from '../../apis/environment.ts';
+import { describeOwner, LABELS } from '../../apis/marks.ts';
 import {
   admitsNamespace,
   commonPorts,
@@ -11,10 +11,10 @@ import {
   openingsOf,
   PEER_FIELDS,
   type PolicyPort,
-} from '../../apis/network-policy.js';
-import type { Accepted } from '../../engine/acceptance.js';
-import type { Situation } from '../../engine/situation.js';
-import type { Remark } from './diagnostic.js';
+} from '../../apis/network-policy.ts';
+import type { Accepted } from '../../engine/acceptance.ts';
+import type { Situation } from '../../engine/situation.ts';
+import type { Remark } from './diagnostic.ts';
 
 /** A namespace as it would be, with every opening that its owner and its guests render. */
 interface Endpoint {

@@ -1,7 +1,7 @@
-import { FORMS } from '../../apis/demands.js';
-import { isDnsLabel, isDnsSubdomain, isLabelKey, isLabelValue } from '../../apis/names.js';
-import { isRecord, type Metadata } from '../../apis/object.js';
-import type { Violation } from '../../apis/validate.js';
+import { FORMS } from '../../apis/demands.ts';
+import { isDnsLabel, isDnsSubdomain, isLabelKey, isLabelValue } from '../../apis/names.ts';
+import { isRecord, type Metadata } from '../../apis/object.ts';
+import type { Violation } from '../../apis/validate.ts';
 
 const FIELDS = [
   ...['name', 'namespace', 'labels', 'annotations', 'generateName', 'finalizers', 'ownerReferences', 'uid', 'selfLink'],

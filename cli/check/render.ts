@@ -1,12 +1,12 @@
-import type { KubeObject } from '../../apis/object.js';
-import { paintFor } from '../output/colour.js';
-import { progress } from '../output/progress.js';
-import { toJson } from '../output/text.js';
-import { toYaml } from '../output/yaml.js';
-import { examine } from './examine.js';
-import { diagnosticText } from './formats.js';
-import { exitCodeOf, type InputOptions, readInputs, requireSome } from './inputs.js';
-import { renderedObjects } from './rendered.js';
+import type { KubeObject } from '../../apis/object.ts';
+import { paintFor } from '../output/colour.ts';
+import { progress } from '../output/progress.ts';
+import { toJson } from '../output/text.ts';
+import { toYaml } from '../output/yaml.ts';
+import { examine } from './examine.ts';
+import { diagnosticText } from './formats.ts';
+import { exitCodeOf, type InputOptions, readInputs, requireSome } from './inputs.ts';
+import { renderedObjects } from './rendered.ts';
 
 export interface RenderOptions extends InputOptions {
   readonly output: 'yaml' | 'json';

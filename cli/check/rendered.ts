@@ -1,11 +1,11 @@
-import { ANNOTATIONS } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import { isFence } from '../../apis/resources.js';
-import { namespaceOf } from '../../engine/acceptance.js';
-import { wantedAccess, wantedBindings } from '../../engine/access-plan.js';
-import { buildBinding } from '../../engine/bindings.js';
-import type { Evaluation } from '../../engine/evaluate.js';
-import { asksToBeExpired } from '../../engine/lifetime.js';
+import { ANNOTATIONS } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { isFence } from '../../apis/resources.ts';
+import { namespaceOf } from '../../engine/acceptance.ts';
+import { wantedAccess, wantedBindings } from '../../engine/access-plan.ts';
+import { buildBinding } from '../../engine/bindings.ts';
+import type { Evaluation } from '../../engine/evaluate.ts';
+import { asksToBeExpired } from '../../engine/lifetime.ts';
 
 /** In the order in which they are applied: the namespace, its fences, the rest, and last the grants. */
 export function renderedObjects({ situation, verdict, grants }: Evaluation): KubeObject[] {

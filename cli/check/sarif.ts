@@ -1,10 +1,10 @@
 import { relative, sep } from 'node:path';
-import type { Platform } from '../../engine/platform.js';
+import type { Platform } from '../../engine/platform.ts';
 import manifest from '../../package.json' with { type: 'json' };
-import { toJson } from '../output/text.js';
-import { CHECKS, type Diagnostic } from './diagnostic.js';
-import type { Report } from './examine.js';
-import { skippedLines } from './formats.js';
+import { toJson } from '../output/text.ts';
+import { CHECKS, type Diagnostic } from './diagnostic.ts';
+import type { Report } from './examine.ts';
+import { skippedLines } from './formats.ts';
 
 /** SARIF 2.1.0, which code scanning shows beside the lines of a pull request. */
 export function asSarif(report: Report, platform: Platform): string {

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
-import { excludeOption } from '../files/option.js';
-import { outputOption } from '../options.js';
+import { excludeOption } from '../files/option.ts';
+import { outputOption } from '../options.ts';
 
 const MORE = `
 Examples:
@@ -19,7 +19,7 @@ export function checkCommand(): Command {
     .addOption(outputOption(['text', 'json', 'sarif', 'markdown']))
     .addHelpText('after', MORE)
     .action(async (paths: string[], _options, command: Command) => {
-      const { check } = await import('../check/check.js');
+      const { check } = await import('../check/check.ts');
       process.exitCode = await check(paths, command.optsWithGlobals());
     });
 }

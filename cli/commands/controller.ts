@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import type { Address } from '../../controller/runtime/server.js';
+import type { Address } from '../../controller/runtime/server.ts';
 
 const V8_FLAGS = [
   // By default V8 lets the heap grow to several times what is live, which here costs 70 MB and saves little time.
@@ -31,7 +31,7 @@ export function controllerCommand(): Command {
     .addHelpText('after', MORE)
     .action(async (_, command: Command) => {
       (await import('node:v8')).setFlagsFromString(V8_FLAGS.join(' '));
-      const { runController } = await import('../controller/run.js');
+      const { runController } = await import('../controller/run.ts');
       await runController(command.optsWithGlobals());
     });
 }

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError } from 'commander';
-import { excludeOption } from '../files/option.js';
-import type { GlobalOptions } from '../options.js';
+import { excludeOption } from '../files/option.ts';
+import type { GlobalOptions } from '../options.ts';
 
 export interface DevOptions extends GlobalOptions {
   readonly once?: boolean;
@@ -29,7 +29,7 @@ export function devCommand(): Command {
     .option('--kubernetes-version <version>', 'the version to fetch, such as 1.30')
     .addHelpText('after', MORE)
     .action(async (folder: string, _, command: Command) => {
-      const { dev } = await import('../dev/dev.js');
+      const { dev } = await import('../dev/dev.ts');
       process.exitCode = await dev(folder, command.optsWithGlobals());
     });
 }

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { outputOption } from '../options.js';
+import { outputOption } from '../options.ts';
 
 const MORE = `
 Examples:
@@ -15,7 +15,7 @@ export function doctorCommand(): Command {
     .addOption(outputOption(['text', 'json']))
     .addHelpText('after', MORE)
     .action(async (request: string | undefined, _, command: Command) => {
-      const { runDoctor } = await import('../doctor/run.js');
+      const { runDoctor } = await import('../doctor/run.ts');
       await runDoctor(request, command.optsWithGlobals());
     });
 }

@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import type { GlobalOptions } from '../options.js';
+import type { GlobalOptions } from '../options.ts';
 
 export const PARTS = ['types', 'constructs', 'schemas', 'openapi', 'reference'] as const;
 
@@ -28,7 +28,7 @@ export function generateCommand(): Command {
     .option('--check', 'write nothing, and exit with 1 if a file is out of date')
     .addHelpText('after', MORE)
     .action(async (_, command: Command) => {
-      const { generate } = await import('../generate/generate.js');
+      const { generate } = await import('../generate/generate.ts');
       process.exitCode = await generate(command.optsWithGlobals());
     });
 }

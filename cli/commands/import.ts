@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
-import { DEFAULT_TIER, TIERS } from '../../apis/request.js';
-import { outputOption } from '../options.js';
+import { DEFAULT_TIER, TIERS } from '../../apis/request.ts';
+import { outputOption } from '../options.ts';
 
 const MORE = `
 Examples:
@@ -18,7 +18,7 @@ export function importCommand(): Command {
     .addOption(outputOption(['yaml', 'json']))
     .addHelpText('after', MORE)
     .action(async (namespaces: string[], _options, command: Command) => {
-      const { runImport } = await import('../import/run.js');
+      const { runImport } = await import('../import/run.ts');
       await runImport(namespaces, command.optsWithGlobals());
     });
 }

@@ -10,7 +10,7 @@ export function initCommand(): Command {
     .argument('[dir]', 'the folder to write to', '.')
     .addHelpText('after', MORE)
     .action(async (folder: string) => {
-      const { init } = await import('../init/init.js');
+      const { init } = await import('../init/init.ts');
       await init(folder);
     });
 }

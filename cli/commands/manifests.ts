@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError } from 'commander';
-import { type GlobalOptions, outputOption } from '../options.js';
+import { type GlobalOptions, outputOption } from '../options.ts';
 
 export interface ManifestsOptions extends GlobalOptions {
   readonly image?: string;
@@ -22,7 +22,7 @@ export function manifestsCommand(): Command {
     .addOption(outputOption(['yaml', 'json']))
     .addHelpText('after', MORE)
     .action(async (_, command: Command) => {
-      const { printManifests } = await import('../platform/manifests.js');
+      const { printManifests } = await import('../platform/manifests.ts');
       await printManifests(command.optsWithGlobals());
     });
 }

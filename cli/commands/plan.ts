@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
-import { excludeOption } from '../files/option.js';
-import { outputOption } from '../options.js';
-import { FAILURES } from '../plan/changes.js';
+import { excludeOption } from '../files/option.ts';
+import { outputOption } from '../options.ts';
+import { FAILURES } from '../plan/changes.ts';
 
 const KINDS = Object.keys(FAILURES).join(', ');
 
@@ -29,7 +29,7 @@ export function planCommand(): Command {
     .addOption(outputOption(['text', 'json', 'markdown']))
     .addHelpText('after', MORE)
     .action(async (paths: string[], _options, command: Command) => {
-      const { plan } = await import('../plan/plan.js');
+      const { plan } = await import('../plan/plan.ts');
       process.exitCode = await plan(paths, command.optsWithGlobals());
     });
 }

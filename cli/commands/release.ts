@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { outputOption } from '../options.js';
+import { outputOption } from '../options.ts';
 
 const MORE = `
 The namespace must be retained: delete its request with deletionPolicy: Retain first.
@@ -14,7 +14,7 @@ export function releaseCommand(): Command {
     .addOption(outputOption(['text', 'json']))
     .addHelpText('after', MORE)
     .action(async (namespace: string, _options, command: Command) => {
-      const { runRelease } = await import('../release/run.js');
+      const { runRelease } = await import('../release/run.ts');
       await runRelease(namespace, command.optsWithGlobals());
     });
 }

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
-import { excludeOption } from '../files/option.js';
-import { outputOption } from '../options.js';
+import { excludeOption } from '../files/option.ts';
+import { outputOption } from '../options.ts';
 
 const MORE = `
 Examples:
@@ -18,7 +18,7 @@ export function renderCommand(): Command {
     .addOption(outputOption(['yaml', 'json']))
     .addHelpText('after', MORE)
     .action(async (paths: string[], _options, command: Command) => {
-      const { render } = await import('../check/render.js');
+      const { render } = await import('../check/render.ts');
       process.exitCode = await render(paths, command.optsWithGlobals());
     });
 }

@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
-import { outputOption } from '../options.js';
-import { CONCERN_NAMES, CONCERNS, SECTIONS, SEVERITIES } from '../review/concerns.js';
+import { outputOption } from '../options.ts';
+import { CONCERN_NAMES, CONCERNS, SECTIONS, SEVERITIES } from '../review/concerns.ts';
 
 const concernsOf = (severity: string): string =>
   CONCERN_NAMES.filter((name) => CONCERNS[name].severity === severity).join(', ');
@@ -33,7 +33,7 @@ export function reviewCommand(): Command {
     .addOption(outputOption(['table', 'text', 'json', 'csv', 'policyreport', 'html']))
     .addHelpText('after', MORE)
     .action(async (_options, command: Command) => {
-      const { review } = await import('../review/run.js');
+      const { review } = await import('../review/run.ts');
       await review(command.optsWithGlobals());
     });
 }

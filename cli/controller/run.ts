@@ -1,19 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import type { Server } from 'node:http';
 import { hostname } from 'node:os';
-import { collectDefaultMetrics } from 'prom-client';
-import { Controller } from '../../controller/controller.js';
-import { KubeClient } from '../../controller/kube/client.js';
-import { isApiError, systemCode } from '../../controller/kube/errors.js';
-import { Election } from '../../controller/kube/lease.js';
-import { systemClock } from '../../controller/runtime/clock.js';
-import { createLogger, describeError, type Logger, type LogLevel } from '../../controller/runtime/log.js';
-import { Metrics } from '../../controller/runtime/metrics.js';
-import { type Address, serve } from '../../controller/runtime/server.js';
-import type { GlobalOptions } from '../options.js';
-import { UsageError } from '../output/errors.js';
-import { loadPlatform } from '../platform/load.js';
-import { LEASE } from './lease.js';
+import { collectDefaultMetrics } from '@prometheus-io/client';
+import { Controller } from '../../controller/controller.ts';
+import { KubeClient } from '../../controller/kube/client.ts';
+import { isApiError, systemCode } from '../../controller/kube/errors.ts';
+import { Election } from '../../controller/kube/lease.ts';
+import { systemClock } from '../../controller/runtime/clock.ts';
+import { createLogger, describeError, type Logger, type LogLevel } from '../../controller/runtime/log.ts';
+import { Metrics } from '../../controller/runtime/metrics.ts';
+import { type Address, serve } from '../../controller/runtime/server.ts';
+import type { GlobalOptions } from '../options.ts';
+import { UsageError } from '../output/errors.ts';
+import { loadPlatform } from '../platform/load.ts';
+import { LEASE } from './lease.ts';
 
 export interface ControllerOptions extends GlobalOptions {
   readonly listen?: Address;

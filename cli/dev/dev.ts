@@ -1,18 +1,18 @@
 import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
-import { API_VERSION } from '../../apis/kind.js';
-import { KubeClient } from '../../controller/kube/client.js';
-import { requireSome } from '../check/inputs.js';
-import type { DevOptions } from '../commands/dev.js';
-import { startCluster } from '../local/cluster.js';
-import { startSupervisor } from '../local/supervisor.js';
-import { UsageError } from '../output/errors.js';
-import { shellWord } from '../output/text.js';
-import { type LoadedPlatform, loadPlatform } from '../platform/load.js';
-import { readFolder } from './folder.js';
-import { Installation } from './installation.js';
-import { createScreen, type Screen } from './screen.js';
-import { Session } from './session.js';
+import { API_VERSION } from '../../apis/kind.ts';
+import { KubeClient } from '../../controller/kube/client.ts';
+import { requireSome } from '../check/inputs.ts';
+import type { DevOptions } from '../commands/dev.ts';
+import { startCluster } from '../local/cluster.ts';
+import { startSupervisor } from '../local/supervisor.ts';
+import { UsageError } from '../output/errors.ts';
+import { shellWord } from '../output/text.ts';
+import { type LoadedPlatform, loadPlatform } from '../platform/load.ts';
+import { readFolder } from './folder.ts';
+import { Installation } from './installation.ts';
+import { createScreen, type Screen } from './screen.ts';
+import { Session } from './session.ts';
 
 const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -61,15 +61,15 @@ async function run(
   const { signal } = ending;
   const { binaries, kubernetesVersion: version } = options;
   const events = { onProgress: screen.progress, onCrash: (crash: Error) => ending.abort(crash) };
-  const stops: (() => unknown)[] = [];
+  await using running = new AsyncDisposableStack();
   try {
     const cluster = await startCluster({ binaries, version, signal, onProgress: screen.progress });
-    stops.push(cluster.stop);
+    running.defer(cluster.stop);
     cluster.crashed.then(events.onCrash);
     const client = await KubeClient.connect({ kubeconfig: cluster.kubeconfig });
-    stops.push(() => client.close());
+    running.defer(() => client.close());
     const installation = new Installation(cluster, client, await startSupervisor('controller'), events);
-    stops.push(() => installation.stop());
+    running.defer(() => installation.stop());
 
     screen.progress('Installing Berth');
     await installation.deploy(loaded, signal);
@@ -88,6 +88,5 @@ async function run(
     throw signal.aborted ? signal.reason : error;
   } finally {
     ending.abort();
-    for (const stop of stops.reverse()) await stop();
   }
 }

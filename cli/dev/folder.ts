@@ -1,11 +1,11 @@
-import { API_VERSION } from '../../apis/kind.js';
-import { LABELS } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import type { Platform } from '../../engine/platform.js';
-import { admit } from '../check/admission.js';
-import { type Diagnostic, diagnose, fromFileProblem, inFileOrder } from '../check/diagnostic.js';
-import type { DevOptions } from '../commands/dev.js';
-import { readManifests } from '../files/read.js';
+import { API_VERSION } from '../../apis/kind.ts';
+import { LABELS } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Platform } from '../../engine/platform.ts';
+import { admit } from '../check/admission.ts';
+import { type Diagnostic, diagnose, fromFileProblem, inFileOrder } from '../check/diagnostic.ts';
+import type { DevOptions } from '../commands/dev.ts';
+import { readManifests } from '../files/read.ts';
 
 /** What a folder asks for. */
 export interface Folder {

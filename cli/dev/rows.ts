@@ -1,9 +1,9 @@
-import type { Kind } from '../../apis/kind.js';
-import type { KubeObject } from '../../apis/object.js';
-import type { Request } from '../../apis/request.js';
-import { findCondition } from '../../apis/status.js';
-import { describeObject } from '../check/diagnostic.js';
-import type { Sync, Unapplied } from './sync.js';
+import type { Kind } from '../../apis/kind.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Request } from '../../apis/request.ts';
+import { findCondition } from '../../apis/status.ts';
+import { describeObject } from '../check/diagnostic.ts';
+import type { Sync, Unapplied } from './sync.ts';
 
 export interface Row {
   readonly kind: string;

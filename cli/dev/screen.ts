@@ -1,10 +1,10 @@
 import { createLogUpdate } from 'log-update';
-import { type Diagnostic, isError } from '../check/diagnostic.js';
-import { diagnosticText } from '../check/formats.js';
-import { type Paint, paintFor, type Style } from '../output/colour.js';
-import { table } from '../output/table.js';
-import { printable, printableLines } from '../output/text.js';
-import type { Row } from './rows.js';
+import { type Diagnostic, isError } from '../check/diagnostic.ts';
+import { diagnosticText } from '../check/formats.ts';
+import { type Paint, paintFor, type Style } from '../output/colour.ts';
+import { table } from '../output/table.ts';
+import { printable, printableLines } from '../output/text.ts';
+import type { Row } from './rows.ts';
 
 export interface View {
   readonly rows: readonly Row[];

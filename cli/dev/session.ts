@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { NAMESPACES } from '../../apis/resources.js';
-import type { KubeClient } from '../../controller/kube/client.js';
-import { isError } from '../check/diagnostic.js';
-import type { DevOptions } from '../commands/dev.js';
-import { messageOf } from '../output/errors.js';
-import { type LoadedPlatform, loadPlatform } from '../platform/load.js';
-import { type Changes, watchChanges } from './changes.js';
-import { type Folder, readFolder } from './folder.js';
-import type { Installation } from './installation.js';
-import { rowsOf } from './rows.js';
-import type { Screen, View } from './screen.js';
-import { Sync, type Unapplied } from './sync.js';
+import { NAMESPACES } from '../../apis/resources.ts';
+import type { KubeClient } from '../../controller/kube/client.ts';
+import { isError } from '../check/diagnostic.ts';
+import type { DevOptions } from '../commands/dev.ts';
+import { messageOf } from '../output/errors.ts';
+import { type LoadedPlatform, loadPlatform } from '../platform/load.ts';
+import { type Changes, watchChanges } from './changes.ts';
+import { type Folder, readFolder } from './folder.ts';
+import type { Installation } from './installation.ts';
+import { rowsOf } from './rows.ts';
+import type { Screen, View } from './screen.ts';
+import { Sync, type Unapplied } from './sync.ts';
 
 export interface Setting {
   readonly path: string;
@@ -32,21 +32,22 @@ export class Session {
   #folder: Folder = { objects: [], diagnostics: [] };
   #unapplied: Unapplied[] = [];
   #platformError?: string;
+  #loaded: LoadedPlatform;
   #stale = true;
   #passedAt = 0;
   #changedAt = performance.now();
   view: View = { rows: [], diagnostics: [] };
+  readonly #setting: Setting;
 
-  constructor(
-    private readonly setting: Setting,
-    private loaded: LoadedPlatform,
-  ) {
+  constructor(setting: Setting, loaded: LoadedPlatform) {
+    this.#loaded = loaded;
+    this.#setting = setting;
     this.#sync = new Sync(setting.client, () => this.#touch(), setting.signal);
   }
 
   /** Resolves once nothing more will happen by itself: to whether everything is Ready. */
   async settle(): Promise<boolean> {
-    const { options, screen } = this.setting;
+    const { options, screen } = this.#setting;
     await this.#read();
     for (;;) {
       await this.#tick();
@@ -64,8 +65,8 @@ export class Session {
 
   /** Ends only by throwing, as it does when the signal aborts. */
   async follow(): Promise<never> {
-    const files = await this.#watch([this.setting.path]);
-    let code = await this.#watch(this.loaded.files);
+    const files = await this.#watch([this.#setting.path]);
+    let code = await this.#watch(this.#loaded.files);
     // The platform may have been edited while the cluster started.
     let reloadAt: number | undefined = 0;
     try {
@@ -90,26 +91,26 @@ export class Session {
   }
 
   #isSynced(): boolean {
-    const shown = this.loaded.platform.kinds.filter(({ status }) => status);
+    const shown = this.#loaded.platform.kinds.filter(({ status }) => status);
     return [NAMESPACES, ...shown].every((resource) => this.#sync.cacheOf(resource).state.type === 'synced');
   }
 
   #watch(paths: readonly string[]): Promise<Changes> {
-    return watchChanges(paths, (error) => this.setting.screen.say(`A change may go unseen: ${messageOf(error)}`));
+    return watchChanges(paths, (error) => this.#setting.screen.say(`A change may go unseen: ${messageOf(error)}`));
   }
 
   async #read(): Promise<void> {
-    this.#folder = await readFolder(this.setting.path, this.loaded.platform, this.setting.options);
+    this.#folder = await readFolder(this.#setting.path, this.#loaded.platform, this.#setting.options);
     this.#touch();
   }
 
   /** Gives the watch to go on with, since the platform may now be made of other files. */
   async #reload(code: Changes): Promise<Changes> {
-    const { options, installation, screen, signal } = this.setting;
+    const { options, installation, screen, signal } = this.#setting;
     let next = code;
     try {
       const loaded = await loadPlatform(options.platform);
-      if (loaded.files.join() !== this.loaded.files.join()) {
+      if (loaded.files.join() !== this.#loaded.files.join()) {
         next = await this.#watch(loaded.files);
         await code.close();
       }
@@ -117,7 +118,7 @@ export class Session {
         await installation.deploy(loaded, signal);
         screen.say(`Reloaded the platform: revision ${loaded.revision}`);
       }
-      this.loaded = loaded;
+      this.#loaded = loaded;
       this.#platformError = undefined;
       await this.#read();
     } catch (error) {
@@ -129,7 +130,7 @@ export class Session {
   }
 
   async #tick(): Promise<void> {
-    const { options, screen, signal } = this.setting;
+    const { options, screen, signal } = this.#setting;
     await sleep(TICK_MS, undefined, { signal });
     const retry = this.#unapplied.length > 0 && performance.now() - this.#passedAt > RETRY_MS;
     if (!(this.#stale || retry)) return;
@@ -138,7 +139,7 @@ export class Session {
     const prune = !diagnostics.some(isError);
     this.#unapplied = await this.#sync.pass(objects, { prune, namespace: options.namespace });
     this.#passedAt = performance.now();
-    const rows = rowsOf(this.loaded.platform.kinds, this.#sync, this.#unapplied);
+    const rows = rowsOf(this.#loaded.platform.kinds, this.#sync, this.#unapplied);
     this.view = { rows, diagnostics, platformError: this.#platformError };
     screen.show(this.view);
   }

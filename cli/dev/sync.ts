@@ -1,11 +1,11 @@
-import { digest } from '../../apis/digest.js';
-import type { KubeObject, Resource } from '../../apis/object.js';
-import { NAMESPACES, typeOf } from '../../apis/resources.js';
-import { Cache } from '../../controller/kube/cache.js';
-import type { KubeClient } from '../../controller/kube/client.js';
-import { Discovery, type ServedResource } from '../../controller/kube/discovery.js';
-import { isApiError } from '../../controller/kube/errors.js';
-import { describeObject } from '../check/diagnostic.js';
+import { digest } from '../../apis/digest.ts';
+import type { KubeObject, Resource } from '../../apis/object.ts';
+import { NAMESPACES, typeOf } from '../../apis/resources.ts';
+import { Cache } from '../../controller/kube/cache.ts';
+import type { KubeClient } from '../../controller/kube/client.ts';
+import { Discovery, type ServedResource } from '../../controller/kube/discovery.ts';
+import { isApiError } from '../../controller/kube/errors.ts';
+import { describeObject } from '../check/diagnostic.ts';
 
 /** An object that is in the folder and could not be applied. It is tried again in every pass. */
 export interface Unapplied {
@@ -28,12 +28,14 @@ export class Sync {
   readonly #discovery: Discovery;
   readonly #caches = new Map<string, Cache>();
   readonly #applied = new Map<string, Applied>();
+  readonly #client: KubeClient;
+  readonly #onChange: () => void;
+  readonly #signal: AbortSignal;
 
-  constructor(
-    private readonly client: KubeClient,
-    private readonly onChange: () => void,
-    private readonly signal: AbortSignal,
-  ) {
+  constructor(client: KubeClient, onChange: () => void, signal: AbortSignal) {
+    this.#client = client;
+    this.#onChange = onChange;
+    this.#signal = signal;
     this.#discovery = new Discovery(client);
   }
 
@@ -41,10 +43,10 @@ export class Sync {
   cacheOf(resource: Resource): Cache {
     const existing = this.#caches.get(typeOf(resource));
     if (existing) return existing;
-    const cache = new Cache(this.client, resource);
-    cache.onChange(this.onChange);
-    cache.onState(this.onChange);
-    cache.run(this.signal);
+    const cache = new Cache(this.#client, resource);
+    cache.onChange(this.#onChange);
+    cache.onState(this.#onChange);
+    cache.run(this.#signal);
     this.#caches.set(typeOf(resource), cache);
     return cache;
   }
@@ -54,7 +56,7 @@ export class Sync {
     const unapplied: Unapplied[] = [];
     const wanted = new Map<string, [ServedResource, KubeObject]>();
     for (const written of objects) {
-      const resource = await this.#discovery.resolve(written.apiVersion, written.kind, this.signal);
+      const resource = await this.#discovery.resolve(written.apiVersion, written.kind, this.#signal);
       const object = forApply(written, resource?.namespaced === false ? undefined : (options.namespace ?? 'default'));
       if (resource) wanted.set(keyOf(object), [resource, object]);
       else
@@ -62,7 +64,7 @@ export class Sync {
     }
     const prune = options.prune ? [...this.#applied].filter(([key]) => !wanted.has(key)) : [];
     for (const [key, { resource, stored }] of prune) {
-      await this.client.delete(resource, stored.metadata, { uid: undefined }, this.signal).catch((error) => {
+      await this.#client.delete(resource, stored.metadata, { uid: undefined }, this.#signal).catch((error) => {
         if (!isApiError(error, 403)) throw error;
       });
       this.#applied.delete(key);
@@ -91,7 +93,7 @@ export class Sync {
     const last = this.#applied.get(keyOf(object));
     if (last?.digest === digest(object) && !hasDrifted(last.stored, cache)) return undefined;
     try {
-      const send = () => this.client.apply(resource, object, { manager: MANAGER, force: true }, this.signal);
+      const send = () => this.#client.apply(resource, object, { manager: MANAGER, force: true }, this.#signal);
       const stored = await cache.write(object.metadata, send);
       this.#applied.set(keyOf(object), { resource, digest: digest(object), stored });
       return undefined;

@@ -1,6 +1,6 @@
-import type { KubeObject } from '../../apis/object.js';
-import type { Platform } from '../../engine/platform.js';
-import type { Session } from '../session.js';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Platform } from '../../engine/platform.ts';
+import type { Session } from '../session.ts';
 
 export type Code =
   | 'CrdMissing'

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { crdName } from '../../apis/crd.js';
-import { API_VERSION } from '../../apis/kind.js';
-import type { KubeObject } from '../../apis/object.js';
-import { type Path, valueAt } from '../../apis/path.js';
-import { CRDS, isA, resourceNamed, typeOf } from '../../apis/resources.js';
-import { Discovery } from '../../controller/kube/discovery.js';
-import { type Diagnosis, type Examination, REINSTALL } from './diagnosis.js';
+import { crdName } from '../../apis/crd.ts';
+import { API_VERSION } from '../../apis/kind.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { type Path, valueAt } from '../../apis/path.ts';
+import { CRDS, isA, resourceNamed, typeOf } from '../../apis/resources.ts';
+import { Discovery } from '../../controller/kube/discovery.ts';
+import { type Diagnosis, type Examination, REINSTALL } from './diagnosis.ts';
 
 const OTHER_PLATFORM = 'If the cluster runs another platform or version of Berth, run doctor with that one instead.';
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LEASES, type Lease } from '../../controller/kube/lease.js';
-import { LEASE } from '../controller/lease.js';
-import { type Diagnosis, type Examination, SECOND_LOOK_MS, SEE_CONTROLLER } from './diagnosis.js';
+import { LEASES, type Lease } from '../../controller/kube/lease.ts';
+import { LEASE } from '../controller/lease.ts';
+import { type Diagnosis, type Examination, SECOND_LOOK_MS, SEE_CONTROLLER } from './diagnosis.ts';
 
 export async function checkLeader({ client, signal }: Examination): Promise<Diagnosis[]> {
   const read = () => client.get<Lease>(LEASES, LEASE, signal);

@@ -1,11 +1,11 @@
-import { LABELS, MANAGED } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import type { Request } from '../../apis/request.js';
-import { NAMESPACES } from '../../apis/resources.js';
-import { blockersOf } from '../../engine/blockers.js';
-import { some } from '../output/text.js';
-import { type Diagnosis, type Examination, FINISH_FINALIZER } from './diagnosis.js';
-import type { Scope } from './scope.js';
+import { LABELS, MANAGED } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Request } from '../../apis/request.ts';
+import { NAMESPACES } from '../../apis/resources.ts';
+import { blockersOf } from '../../engine/blockers.ts';
+import { some } from '../output/text.ts';
+import { type Diagnosis, type Examination, FINISH_FINALIZER } from './diagnosis.ts';
+import type { Scope } from './scope.ts';
 
 /** Finds Berth's namespaces whose deletion waits for someone else's finalizer, on them or on an object inside. */
 export async function checkNamespaces(

@@ -1,6 +1,6 @@
-import type { Paint } from '../output/colour.js';
-import { count, printable, printableLines } from '../output/text.js';
-import type { Diagnosis } from './diagnosis.js';
+import type { Paint } from '../output/colour.ts';
+import { count, printable, printableLines } from '../output/text.ts';
+import type { Diagnosis } from './diagnosis.ts';
 
 export interface CheckResult {
   readonly check: string;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeOwner, FINALIZER, ownerOf } from '../../apis/marks.js';
-import type { Request } from '../../apis/request.js';
-import { findCondition } from '../../apis/status.js';
-import { count, some } from '../output/text.js';
-import { type Diagnosis, type Examination, FINISH_FINALIZER, SECOND_LOOK_MS, SEE_CONTROLLER } from './diagnosis.js';
-import { readScope, type Scope } from './scope.js';
+import { describeOwner, FINALIZER, ownerOf } from '../../apis/marks.ts';
+import type { Request } from '../../apis/request.ts';
+import { findCondition } from '../../apis/status.ts';
+import { count, some } from '../output/text.ts';
+import { type Diagnosis, type Examination, FINISH_FINALIZER, SECOND_LOOK_MS, SEE_CONTROLLER } from './diagnosis.ts';
+import { readScope, type Scope } from './scope.ts';
 
 /** In a whole fleet, something is always on its way. Only a wait longer than this is called stuck. */
 const PATIENCE_MS = 120_000;

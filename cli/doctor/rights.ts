@@ -1,11 +1,11 @@
-import { SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../../apis/marks.js';
-import { valueAt } from '../../apis/path.js';
-import type { RbacRule } from '../../apis/rbac.js';
-import { ACCESS_REVIEWS } from '../../apis/resources.js';
-import { identityOf } from '../../apis/subject.js';
-import { controllerRules, ELECTION_RULES } from '../../install/controller-rights.js';
-import { some } from '../output/text.js';
-import { type Diagnosis, type Examination, REINSTALL } from './diagnosis.js';
+import { SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import { valueAt } from '../../apis/path.ts';
+import type { RbacRule } from '../../apis/rbac.ts';
+import { ACCESS_REVIEWS } from '../../apis/resources.ts';
+import { identityOf } from '../../apis/subject.ts';
+import { controllerRules, ELECTION_RULES } from '../../install/controller-rights.ts';
+import { some } from '../output/text.ts';
+import { type Diagnosis, type Examination, REINSTALL } from './diagnosis.ts';
 
 interface Right {
   readonly verb: string;

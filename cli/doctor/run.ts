@@ -1,18 +1,18 @@
-import { isApiError } from '../../controller/kube/errors.js';
-import { installObjects } from '../../install/install.js';
-import type { GlobalOptions } from '../options.js';
-import { paintFor } from '../output/colour.js';
-import { toJson } from '../output/text.js';
-import { loadPlatform } from '../platform/load.js';
-import { withSession } from '../session.js';
-import type { Diagnosis, Examination } from './diagnosis.js';
-import { checkCrds, checkGuard } from './installed.js';
-import { checkLeader } from './leader.js';
-import { checkNamespaces } from './namespaces.js';
-import { type CheckResult, formatReport } from './report.js';
-import { checkRequests } from './requests.js';
-import { checkRights } from './rights.js';
-import { parseScope, readScope, requireNamed, type Scope } from './scope.js';
+import { isApiError } from '../../controller/kube/errors.ts';
+import { installObjects } from '../../install/install.ts';
+import type { GlobalOptions } from '../options.ts';
+import { paintFor } from '../output/colour.ts';
+import { toJson } from '../output/text.ts';
+import { loadPlatform } from '../platform/load.ts';
+import { withSession } from '../session.ts';
+import type { Diagnosis, Examination } from './diagnosis.ts';
+import { checkCrds, checkGuard } from './installed.ts';
+import { checkLeader } from './leader.ts';
+import { checkNamespaces } from './namespaces.ts';
+import { type CheckResult, formatReport } from './report.ts';
+import { checkRequests } from './requests.ts';
+import { checkRights } from './rights.ts';
+import { parseScope, readScope, requireNamed, type Scope } from './scope.ts';
 
 interface DoctorOptions extends GlobalOptions {
   readonly output: 'text' | 'json';

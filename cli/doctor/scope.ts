@@ -1,10 +1,10 @@
-import type { Kind } from '../../apis/kind.js';
-import type { Request } from '../../apis/request.js';
-import { TEAMS } from '../../apis/team.js';
-import { isApiError } from '../../controller/kube/errors.js';
-import type { Platform } from '../../engine/platform.js';
-import { UsageError } from '../output/errors.js';
-import type { Examination } from './diagnosis.js';
+import type { Kind } from '../../apis/kind.ts';
+import type { Request } from '../../apis/request.ts';
+import { TEAMS } from '../../apis/team.ts';
+import { isApiError } from '../../controller/kube/errors.ts';
+import type { Platform } from '../../engine/platform.ts';
+import { UsageError } from '../output/errors.ts';
+import type { Examination } from './diagnosis.ts';
 
 /** Which requests and Teams to examine. */
 export interface Scope {

@@ -1,8 +1,9 @@
-import { load, YAMLException } from 'js-yaml';
-import type { Path } from '../../apis/path.js';
-import { messageOf } from '../output/errors.js';
-import { type Outline, offsetOf, outline, overriddenByMerge } from './outline.js';
-import { KUBECTL_SCHEMA } from './schema.js';
+import { YAMLException } from 'js-yaml';
+import type { Path } from '../../apis/path.ts';
+import { parseYaml, valueOfYaml } from '../../apis/yaml.ts';
+import { messageOf } from '../output/errors.ts';
+import { type Outline, offsetOf, outlineOf, overriddenByMerge } from './outline.ts';
+import { KUBECTL_SCHEMA } from './schema.ts';
 
 /** Both count from 1. */
 export interface Position {
@@ -24,12 +25,15 @@ const SEPARATOR = /^---[ \t]*(?:#.*)?$|(?<=\})[ \t\r]*\n(?=\{\s*")/gm;
 const MAX_ALIAS_GROWTH = 20;
 const MAX_EXPANDED_SIZE = 10 * 2 ** 20;
 
+/** Why a document cannot be read, at an offset into `source`. */
 class Refusal extends Error {
-  constructor(
-    message: string,
-    readonly offset = 0,
-  ) {
+  readonly source: string;
+  readonly offset: number;
+
+  constructor(message: string, source: string, offset = 0) {
     super(message);
+    this.source = source;
+    this.offset = offset || Math.max(0, source.search(/\S/));
   }
 }
 
@@ -51,36 +55,41 @@ export function parseDocuments(text: string): Document[] {
 function parseDocument(chunk: Chunk): Document {
   // Files that were joined with `cat` keep their byte-order marks.
   const text = chunk.text.replace(/^(\r?\n)?\uFEFF/, '$1');
-  let starts: number[] | undefined;
-  let fields: Outline | undefined;
-  const positionAt = (offset: number): Position => {
-    starts ??= lineStarts(text);
-    const line = lineAt(starts, offset);
-    return { line: chunk.firstLine + line, column: offset - (starts[line] ?? 0) + 1 };
-  };
+  let located: { outline: Outline; positionAt(offset: number): Position } | undefined;
   const locate = (path: Path): Position => {
-    fields ??= outline(text);
-    return positionAt(offsetOf(fields, path));
+    if (!located) {
+      const parsed = parseYaml(text);
+      located = { outline: outlineOf(parsed), positionAt: positionsIn(parsed.source, text, chunk.firstLine) };
+    }
+    return located.positionAt(offsetOf(located.outline, path));
   };
   try {
     return { type: 'parsed', value: parseValue(text), locate };
   } catch (error) {
-    const { message, offset } = explain(error, text);
-    return { type: 'broken', text, message, position: positionAt(offset || Math.max(0, text.search(/\S/))) };
+    const { message, source, offset } = explain(error, text);
+    return { type: 'broken', text, message, position: positionsIn(source, text, chunk.firstLine)(offset) };
   }
 }
 
+/** Turns offsets into `source` into places in `text`, which has the same lines, though some with less indentation. */
+function positionsIn(source: string, text: string, firstLine: number): (offset: number) => Position {
+  const [starts, written] = [lineStarts(source), lineStarts(text)];
+  return (offset) => {
+    const line = lineAt(starts, offset);
+    const [start = 0, writtenStart = 0] = [starts[line], written[line]];
+    const added = source.slice(start).search(/[^ \t]|$/) - text.slice(writtenStart).search(/[^ \t]|$/);
+    return { line: firstLine + line, column: Math.max(0, offset - start - added) + 1 };
+  };
+}
+
 function parseValue(text: string): unknown {
-  const loaded = load(text, { schema: KUBECTL_SCHEMA });
+  const parsed = parseYaml(text);
+  const loaded = valueOfYaml(parsed, { schema: KUBECTL_SCHEMA });
   const value = text.includes('&') && text.includes('*') ? expandAliases(loaded, text) : loaded;
-  // The parser turns a map that is used as a key, which is what `{{ name }}` is, into this text.
-  if (text.includes('{{') && JSON.stringify(value)?.includes('"[object Object]":')) {
-    throw new Refusal('This is a template, not YAML. Render it, and pass the result.', text.indexOf('{{'));
-  }
-  const overridden = text.includes('<<') ? overriddenByMerge(outline(text)) : undefined;
+  const overridden = text.includes('<<') ? overriddenByMerge(outlineOf(parsed)) : undefined;
   if (overridden) {
     const message = `The "<<" below also sets "${overridden.step}", and tools disagree on which wins. Put "<<" first.`;
-    throw new Refusal(message, overridden.offset);
+    throw new Refusal(message, parsed.source, overridden.offset);
   }
   return value;
 }
@@ -99,7 +108,10 @@ function expandAliases(root: unknown, text: string): unknown {
     return size;
   };
   if (sizeOf(root) > Math.min(MAX_ALIAS_GROWTH * text.length, MAX_EXPANDED_SIZE)) {
-    throw new Refusal(`Aliases expand this document past the limit: ${MAX_ALIAS_GROWTH} times its size, or 10 MiB.`);
+    throw new Refusal(
+      `Aliases expand this document past the limit: ${MAX_ALIAS_GROWTH} times its size, or 10 MiB.`,
+      text,
+    );
   }
   return JSON.parse(JSON.stringify(root ?? null));
 }
@@ -114,15 +126,25 @@ const SLIPS: readonly [RegExp, string][] = [
 
 function explain(error: unknown, text: string): Refusal {
   if (error instanceof Refusal) return error;
-  if (!(error instanceof YAMLException)) return new Refusal(`This is not valid YAML: ${messageOf(error)}.`);
+  if (!(error instanceof YAMLException)) return new Refusal(`This is not valid YAML: ${messageOf(error)}.`, text);
+  // To the parser, `{{ name }}` is a map whose key is a map.
+  if (error.reason.includes('complex keys') && text.includes('{{')) {
+    return new Refusal('This is a template, not YAML. Render it, and pass the result.', text, text.indexOf('{{'));
+  }
   const [slip, cause] = SLIPS.find(([pattern]) => pattern.test(text)) ?? [];
-  if (slip) return new Refusal(`This is not valid YAML: ${cause}.`, text.search(slip));
-  const offset = Math.min(error.mark?.position ?? 0, text.length);
-  if (error.reason !== 'duplicated mapping key') return new Refusal(`This is not valid YAML: ${error.reason}.`, offset);
-  const key = /^["']?(.*?)["']?\s*:/.exec(text.slice(offset, offset + 300))?.[1];
+  if (slip) return new Refusal(`This is not valid YAML: ${cause}.`, text, text.search(slip));
+  const { buffer: source = text, position = 0 } = error.mark ?? {};
+  const offset = Math.min(position, source.length);
+  if (error.reason !== 'duplicated mapping key') {
+    return new Refusal(`This is not valid YAML: ${error.reason}.`, source, offset);
+  }
+  // The parser points inside a key's quotes.
+  const start = offset - Number(/["']/.test(source.charAt(offset - 1)));
+  const key = /^["']?(.*?)["']?\s*:/.exec(source.slice(start, start + 300))?.[1] ?? '';
   return new Refusal(
-    `Duplicate key "${key ?? ''}". Keep one of the two; between objects, put a line with "---".`,
-    offset,
+    `Duplicate key "${key}". Keep one of the two; between objects, put a line with "---".`,
+    source,
+    start,
   );
 }
 

@@ -1,6 +1,6 @@
-import { isRecord, type KubeObject } from '../../apis/object.js';
-import type { Path } from '../../apis/path.js';
-import { type Document, type Position, parseDocuments } from './documents.js';
+import { isRecord, type KubeObject } from '../../apis/object.ts';
+import type { Path } from '../../apis/path.ts';
+import { type Document, type Position, parseDocuments } from './documents.ts';
 
 /** One object from a user's file. Only its apiVersion, kind and name are known to be sound. */
 export interface Manifest {

@@ -1,87 +1,93 @@
-import { load, type State } from 'js-yaml';
-import { isRecord } from '../../apis/object.js';
-import { type Path, valueAt } from '../../apis/path.js';
-import { KUBECTL_SCHEMA } from './schema.js';
+import { EVENT_ID, type Event, getScalarValue, SCALAR_STYLE, type ScalarEvent } from 'js-yaml';
+import type { Path } from '../../apis/path.ts';
+import type { ParsedYaml } from '../../apis/yaml.ts';
+import { KUBECTL_SCHEMA } from './schema.ts';
 
 /** A key of a map or an item of a list, and where it starts in the text. */
 export interface Entry {
   readonly step: string;
   readonly offset: number;
-  readonly value: unknown;
+  readonly outline: Outline;
 }
 
-/** Where a document's fields were written. It takes a second, slower parse, so it is made only on demand. */
+/** Where a value's fields were written, by key or position, in the order of the text. An alias shares its anchor's. */
 export interface Outline {
-  readonly root: unknown;
-  /** Each map and list of the document, with its entries by key or position, in the order of the text. */
-  readonly entries: ReadonlyMap<unknown, ReadonlyMap<string, Entry>>;
+  readonly isList: boolean;
+  readonly entries: Map<string, Entry>;
 }
 
-interface Node {
-  readonly start: number;
-  readonly children: Node[];
-  end: number;
-  value?: unknown;
-}
+const MERGE = '<<';
 
-function skipBlanks(text: string, from: number): number {
-  const blanks = /(?:\s+|#.*)*/y;
-  blanks.lastIndex = from;
-  return from + (blanks.exec(text)?.[0].length ?? 0);
-}
-
-function entriesOf({ value, children }: Node, text: string): Entry[] {
-  return children.flatMap((child, index): Entry[] => {
-    const offset = skipBlanks(text, child.start);
-    // A list's empty items leave no node, and then its nodes cannot be told apart.
-    if (Array.isArray(value))
-      return value.length === children.length ? [{ step: String(index), offset, value: child.value }] : [];
-    const isKey = text[skipBlanks(text, child.end)] === ':';
-    return isKey ? [{ step: String(child.value), offset, value: children[index + 1]?.value }] : [];
-  });
-}
-
-export function outline(text: string): Outline {
-  const entries = new Map<unknown, Map<string, Entry>>();
-  const open: Node[] = [];
-  const listener = (event: 'open' | 'close', { position, result }: State): void => {
-    if (event === 'open') {
-      open.push({ start: position, end: position, children: [] });
-      return;
-    }
-    const node = open.pop();
-    if (!node) return;
-    node.end = position;
-    node.value = result;
-    open.at(-1)?.children.push(node);
-    // An alias closes with its anchor's value, which keeps the place where it was written out.
-    if ((isRecord(result) || Array.isArray(result)) && !entries.has(result))
-      entries.set(result, new Map(entriesOf(node, text).map((entry) => [entry.step, entry])));
+export function outlineOf({ source, events }: ParsedYaml): Outline {
+  const anchors = new Map<string, Outline>();
+  let next = events.findIndex(({ type }) => type === EVENT_ID.DOCUMENT) + 1;
+  const read = (): Outline => {
+    const event = events[next++];
+    const outline: Outline = { isList: event?.type === EVENT_ID.SEQUENCE, entries: new Map() };
+    if (!event || !('anchorStart' in event)) return outline;
+    const anchor = source.slice(event.anchorStart, event.anchorEnd);
+    if (event.type === EVENT_ID.ALIAS) return anchors.get(anchor) ?? outline;
+    if (anchor) anchors.set(anchor, outline);
+    if (event.type !== EVENT_ID.SCALAR) readEntries(outline);
+    return outline;
   };
-  return { root: load(text, { schema: KUBECTL_SCHEMA, listener }), entries };
+  const readEntries = ({ isList, entries }: Outline): void => {
+    for (let first = events[next]; first && first.type !== EVENT_ID.POP; first = events[next]) {
+      if (!isList) read();
+      const step = isList || first.type !== EVENT_ID.SCALAR ? String(entries.size) : keyOf(first, source);
+      entries.set(step, { step, offset: startOf(first), outline: read() });
+    }
+    next++;
+  };
+  return read();
+}
+
+function keyOf(event: ScalarEvent, source: string): string {
+  const text = getScalarValue(source, event);
+  return event.style === SCALAR_STYLE.PLAIN ? String(KUBECTL_SCHEMA.resolveImplicitScalarTag(text).value) : text;
+}
+
+/** Negative for an empty value, which has no place. */
+function startOf(event: Event): number {
+  if (event.type === EVENT_ID.ALIAS) return event.anchorStart - 1;
+  if (event.type !== EVENT_ID.SCALAR) return 'start' in event ? event.start : -1;
+  const quoted = event.style === SCALAR_STYLE.SINGLE_QUOTED || event.style === SCALAR_STYLE.DOUBLE_QUOTED;
+  return event.valueStart - Number(quoted);
 }
 
 /** Where a field starts. For one that is missing, that is its nearest parent, or else the document's first word. */
-export function offsetOf({ root, entries }: Outline, path: Path): number {
-  const [first] = entries.get(root)?.values() ?? [];
-  let offset = first?.offset ?? 0;
-  let parent = root;
+export function offsetOf(root: Outline, path: Path): number {
+  const [first] = root.entries.values();
+  let [outline, offset] = [root, first?.offset ?? 0];
   for (const step of path) {
-    offset = entries.get(parent)?.get(String(step))?.offset ?? offset;
-    parent = valueAt(parent, [step]);
+    const entry = entryIn(outline, String(step));
+    if (!entry) break;
+    outline = entry.outline;
+    if (entry.offset >= 0) offset = entry.offset;
   }
   return offset;
 }
 
+function entryIn(outline: Outline, step: string): Entry | undefined {
+  return outline.entries.get(step) ?? mergedEntry(outline, step);
+}
+
+function mergedEntry({ entries }: Outline, step: string): Entry | undefined {
+  const merged = entries.get(MERGE)?.outline;
+  if (!merged) return undefined;
+  const sources = merged.isList ? merged.entries.values().map(({ outline }) => outline) : [merged].values();
+  return sources.map((source) => entryIn(source, step)).find(Boolean);
+}
+
 /** A key that a later `<<` sets again. kubectl takes the merged value; kustomize and the standard take the key's own. */
-export function overriddenByMerge({ entries }: Outline): Entry | undefined {
-  for (const siblings of entries.values()) {
-    const keys = [...siblings.values()];
-    const merge = keys.findIndex((key) => key.step === '<<');
-    if (merge < 1) continue;
-    const sources = [keys[merge]?.value].flat().filter(isRecord);
-    const overridden = keys.slice(0, merge).find((key) => sources.some((source) => Object.hasOwn(source, key.step)));
+export function overriddenByMerge(root: Outline): Entry | undefined {
+  const outlines = new Set([root]);
+  for (const outline of outlines) {
+    const entries = [...outline.entries.values()];
+    const merge = entries.findIndex(({ step }) => step === MERGE);
+    const overridden = entries.slice(0, Math.max(0, merge)).find(({ step }) => mergedEntry(outline, step));
     if (overridden) return overridden;
+    for (const entry of entries) outlines.add(entry.outline);
   }
   return undefined;
 }

@@ -1,13 +1,13 @@
 import { createReadStream, readFileSync, realpathSync, statSync } from 'node:fs';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { isRecord } from '../../apis/object.js';
-import { messageOf } from '../output/errors.js';
-import { type Contents, type FileProblem, parseManifests, resemblesManifest } from './manifests.js';
-import { excluder, type Found, walk } from './walk.js';
+import { isRecord } from '../../apis/object.ts';
+import { messageOf } from '../output/errors.ts';
+import { type Contents, type FileProblem, parseManifests, resemblesManifest } from './manifests.ts';
+import { excluder, type Found, walk } from './walk.ts';
 
-export type { Position } from './documents.js';
-export type { Contents, FileProblem, Manifest } from './manifests.js';
+export type { Position } from './documents.ts';
+export type { Contents, FileProblem, Manifest } from './manifests.ts';
 
 export interface ReadOptions {
   /** Patterns as in .gitignore. */

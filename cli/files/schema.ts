@@ -1,4 +1,4 @@
-import { FAILSAFE_SCHEMA, type Schema, Type } from 'js-yaml';
+import { defineScalarTag, FAILSAFE_SCHEMA, mergeTag, NOT_RESOLVED, type Schema, type TagDefinition } from 'js-yaml';
 
 const TRUE = /^(?:[yY]|[yY]es|YES|[tT]rue|TRUE|[oO]n|ON)$/;
 const FALSE = /^(?:[nN]|[nN]o|NO|[fF]alse|FALSE|[oO]ff|OFF)$/;
@@ -16,38 +16,27 @@ function numberOf(text: string): number {
   return PREFIXED.test(digits) || DECIMAL.test(digits) ? sign * Number(digits) : Number.NaN;
 }
 
-function scalar(name: string, matches: (text: string) => boolean, construct: (text: string) => unknown): Type {
-  return new Type(`tag:yaml.org,2002:${name}`, { kind: 'scalar', resolve: (text) => matches(text ?? ''), construct });
+/** With `firstChars`, plain text that starts with one of them is tried too. Without, only text that has the tag. */
+function scalar(name: string, resolve: (text: string) => unknown, firstChars?: readonly string[]): TagDefinition {
+  const implicit = { implicit: firstChars !== undefined, implicitFirstChars: firstChars };
+  return defineScalarTag(`tag:yaml.org,2002:${name}`, { ...implicit, resolve, identify: () => false });
 }
 
-const isNumber = (text: string): boolean => Number.isFinite(numberOf(text));
+function toNumber(text: string): number | typeof NOT_RESOLVED {
+  const number = numberOf(text);
+  return Number.isFinite(number) ? number : NOT_RESOLVED;
+}
 
 /**
  * kubectl's dialect: the booleans and numbers of YAML 1.1 (`no` is false, `0755` is 493) and its merge keys, but
  * neither its timestamps nor its base 60, which stay strings.
  */
-export const KUBECTL_SCHEMA: Schema = FAILSAFE_SCHEMA.extend({
-  implicit: [
-    scalar(
-      'null',
-      (text) => NULL.test(text),
-      () => null,
-    ),
-    scalar(
-      'bool',
-      (text) => TRUE.test(text) || FALSE.test(text),
-      (text) => TRUE.test(text),
-    ),
-    scalar('float', isNumber, numberOf),
-    scalar('merge', (text) => text === '<<', String),
-  ],
-  explicit: [
-    scalar('int', isNumber, numberOf),
-    scalar('timestamp', () => true, String),
-    scalar(
-      'binary',
-      () => true,
-      (text) => Buffer.from(text, 'base64').toString(),
-    ),
-  ],
-});
+export const KUBECTL_SCHEMA: Schema = FAILSAFE_SCHEMA.withTags(
+  scalar('null', (text) => (NULL.test(text) ? null : NOT_RESOLVED), ['', ...'~nN']),
+  scalar('bool', (text) => (TRUE.test(text) || FALSE.test(text) ? TRUE.test(text) : NOT_RESOLVED), [...'yYnNtTfFoO']),
+  scalar('float', toNumber, [...'-+.0123456789']),
+  scalar('int', toNumber),
+  scalar('timestamp', String),
+  scalar('binary', (text) => Buffer.from(text, 'base64').toString()),
+  mergeTag,
+);

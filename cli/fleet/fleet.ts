@@ -1,25 +1,27 @@
-import { LOCKOUTS, type Lockout } from '../../apis/lockout.js';
-import { type Owner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import { valueAt } from '../../apis/path.js';
-import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.js';
-import { type OwnerRecord, readRecord } from '../../apis/record.js';
-import type { Request } from '../../apis/request.js';
-import { isA, NAMESPACES } from '../../apis/resources.js';
-import { type Subject, subjectKey } from '../../apis/subject.js';
-import { TEAMS, type Team } from '../../apis/team.js';
-import { addUsage, NO_USAGE, recordedUsage, subtractUsage, type Usage } from '../../apis/usage.js';
-import { namespaceOf } from '../../engine/acceptance.js';
-import type { Facts } from '../../engine/facts.js';
-import { compositionFor, type Platform } from '../../engine/platform.js';
-import { groupBy } from '../collections.js';
+import { LOCKOUTS, type Lockout } from '../../apis/lockout.ts';
+import { type Owner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
+import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.ts';
+import { type OwnerRecord, readRecord } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
+import { isA, NAMESPACES } from '../../apis/resources.ts';
+import { type Subject, subjectKey } from '../../apis/subject.ts';
+import { TEAMS, type Team } from '../../apis/team.ts';
+import { addUsage, NO_USAGE, recordedUsage, subtractUsage, type Usage } from '../../apis/usage.ts';
+import { namespaceOf } from '../../engine/acceptance.ts';
+import type { Facts } from '../../engine/facts.ts';
+import { compositionFor, type Platform } from '../../engine/platform.ts';
 
 /** Objects by name, and by one other key. */
 class Indexed<T extends KubeObject> {
   readonly all = new Map<string, T>();
   #groups?: Map<string, T[]>;
+  readonly #keyOf: (object: T) => string;
 
-  constructor(private readonly keyOf: (object: T) => string) {}
+  constructor(keyOf: (object: T) => string) {
+    this.#keyOf = keyOf;
+  }
 
   set(object: T): void {
     this.all.set(object.metadata.name, object);
@@ -27,7 +29,7 @@ class Indexed<T extends KubeObject> {
   }
 
   find(key: string): readonly T[] {
-    this.#groups ??= groupBy(this.all.values(), this.keyOf);
+    this.#groups ??= Map.groupBy(this.all.values(), this.#keyOf);
     return this.#groups.get(key) ?? [];
   }
 }
@@ -41,12 +43,15 @@ export class Fleet implements Facts {
   readonly #exceptions = new Indexed<PolicyException>(({ spec }) => spec.team);
   readonly #lockouts = new Indexed<Lockout>(({ spec }) => subjectKey(spec.subject));
   readonly #reserved = new Map<string, Usage>();
+  readonly platform: Platform;
+  readonly source: 'cluster' | 'files';
+  readonly now: number;
 
-  constructor(
-    readonly platform: Platform,
-    readonly source: 'cluster' | 'files',
-    readonly now: number,
-  ) {}
+  constructor(platform: Platform, source: 'cluster' | 'files', now: number) {
+    this.platform = platform;
+    this.source = source;
+    this.now = now;
+  }
 
   /** Adds an object that fits its kind's schema, or replaces the one of its name. Other kinds are passed over. */
   put(object: KubeObject): void {

@@ -1,16 +1,16 @@
-import { LOCKOUTS } from '../../apis/lockout.js';
-import { MANAGED, markedOwner } from '../../apis/marks.js';
-import type { KubeObject, Resource } from '../../apis/object.js';
-import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.js';
-import { isA, isSealed, NAMESPACES, ROLE_BINDINGS, SECRETS, typeOf } from '../../apis/resources.js';
-import { TEAMS } from '../../apis/team.js';
-import { isApiError } from '../../controller/kube/errors.js';
-import { ownOrForeign, sealedChild, withoutManagers } from '../../controller/watch/projections.js';
-import { childResources, type Platform } from '../../engine/platform.js';
-import { groupBy, sortedBy } from '../collections.js';
-import { forEach } from '../listing.js';
-import { notInstalled, type Session } from '../session.js';
-import { Fleet } from './fleet.js';
+import { LOCKOUTS } from '../../apis/lockout.ts';
+import { MANAGED, markedOwner } from '../../apis/marks.ts';
+import type { KubeObject, Resource } from '../../apis/object.ts';
+import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
+import { isA, isSealed, NAMESPACES, ROLE_BINDINGS, SECRETS, typeOf } from '../../apis/resources.ts';
+import { TEAMS } from '../../apis/team.ts';
+import { isApiError } from '../../controller/kube/errors.ts';
+import { ownOrForeign, sealedChild, withoutManagers } from '../../controller/watch/projections.ts';
+import { childResources, type Platform } from '../../engine/platform.ts';
+import { sortedBy } from '../collections.ts';
+import { forEach } from '../listing.ts';
+import { notInstalled, type Session } from '../session.ts';
+import { Fleet } from './fleet.ts';
 
 /** A snapshot only lists, so the role berth:reviewer is enough for it. */
 export interface Reading extends Session {
@@ -43,12 +43,14 @@ export class Children {
   readonly #byOwner: Map<string, KubeObject[]>;
 
   /** @param unread The types that the caller may not list, as `v1/Secret`. Of those, absence means nothing. */
-  constructor(
-    readonly all: readonly KubeObject[],
-    readonly unread: readonly string[],
-  ) {
-    this.#byNamespace = groupBy(all, ({ metadata }) => metadata.namespace ?? '');
-    this.#byOwner = groupBy(all, (object) => markedOwner(object) ?? '');
+  readonly all: readonly KubeObject[];
+  readonly unread: readonly string[];
+
+  constructor(all: readonly KubeObject[], unread: readonly string[]) {
+    this.all = all;
+    this.unread = unread;
+    this.#byNamespace = Map.groupBy(all, ({ metadata }) => metadata.namespace ?? '');
+    this.#byOwner = Map.groupBy(all, (object) => markedOwner(object) ?? '');
   }
 
   in(namespace: string): readonly KubeObject[] {

@@ -1,17 +1,17 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { editorSchema } from '../../apis/json-schema.js';
-import { GROUP, type Kind, VERSION } from '../../apis/kind.js';
-import { REVOCATIONS } from '../../apis/revocation.js';
-import defaults from '../../berth.config.js';
-import type { GenerateOptions, Part } from '../commands/generate.js';
-import { UsageError } from '../output/errors.js';
-import { count, toJson } from '../output/text.js';
-import { loadPlatform } from '../platform/load.js';
-import { NOTICE } from './notice.js';
-import { openApiDocument } from './openapi.js';
-import { reasonsPage, referencePage } from './reference.js';
-import { generateConstructs, generateTypes } from './types.js';
+import { editorSchema } from '../../apis/json-schema.ts';
+import { GROUP, type Kind, VERSION } from '../../apis/kind.ts';
+import { REVOCATIONS } from '../../apis/revocation.ts';
+import defaults from '../../berth.config.ts';
+import type { GenerateOptions, Part } from '../commands/generate.ts';
+import { UsageError } from '../output/errors.ts';
+import { count, toJson } from '../output/text.ts';
+import { loadPlatform } from '../platform/load.ts';
+import { NOTICE } from './notice.ts';
+import { openApiDocument } from './openapi.ts';
+import { reasonsPage, referencePage } from './reference.ts';
+import { generateConstructs, generateTypes } from './types.ts';
 
 /** Contents by path. `undefined` marks a file that is to go. */
 type Files = Map<string, string | undefined>;

@@ -1,7 +1,7 @@
-import { toJsonSchema } from '../../apis/json-schema.js';
-import { API_VERSION, documentSchema, type Kind, VERSION } from '../../apis/kind.js';
-import type { JsonSchema } from '../../apis/schema.js';
-import { NOTICE } from './notice.js';
+import { toJsonSchema } from '../../apis/json-schema.ts';
+import { API_VERSION, documentSchema, type Kind, VERSION } from '../../apis/kind.ts';
+import type { JsonSchema } from '../../apis/schema.ts';
+import { NOTICE } from './notice.ts';
 
 /** The kinds as the Kubernetes API server serves them, for portals and client generators. */
 export function openApiDocument(kinds: readonly Kind[]): object {

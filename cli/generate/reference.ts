@@ -1,8 +1,8 @@
-import type { Kind } from '../../apis/kind.js';
-import { GRACE_MS, REASONS } from '../../apis/reasons.js';
-import type { Schema } from '../../apis/schema.js';
-import { toYaml } from '../output/yaml.js';
-import { NOTICE } from './notice.js';
+import type { Kind } from '../../apis/kind.ts';
+import { GRACE_MS, REASONS } from '../../apis/reasons.ts';
+import type { Schema } from '../../apis/schema.ts';
+import { toYaml } from '../output/yaml.ts';
+import { NOTICE } from './notice.ts';
 
 /** One kind's page: the least that can be filed, then every field. */
 export function referencePage(kind: Kind): string {

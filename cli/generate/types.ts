@@ -1,8 +1,8 @@
 import openapiTS, { astToString, type OpenAPITSOptions, type SchemaObject } from 'openapi-typescript';
-import { toJsonSchema } from '../../apis/json-schema.js';
-import type { Kind } from '../../apis/kind.js';
-import type { Schema } from '../../apis/schema.js';
-import { NOTICE } from './notice.js';
+import { toJsonSchema } from '../../apis/json-schema.ts';
+import type { Kind } from '../../apis/kind.ts';
+import type { Schema } from '../../apis/schema.ts';
+import { NOTICE } from './notice.ts';
 
 /** TypeScript for each kind's spec, as `<Kind>Spec`, and for the statuses. A field with a default is never absent. */
 export async function generateTypes(kinds: readonly Kind[]): Promise<string> {

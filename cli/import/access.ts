@@ -1,13 +1,13 @@
-import { LIMITS } from '../../apis/limits.js';
-import type { Binding } from '../../apis/rbac.js';
-import type { AccessEntry } from '../../apis/request.js';
-import { CLUSTER_ROLES } from '../../apis/resources.js';
-import { canonicalSubject, describeSubject, fromRbacSubject, type Subject } from '../../apis/subject.js';
-import { grantKey } from '../../engine/grants.js';
-import { allows, permissionsOf } from '../../engine/permissions.js';
-import { shellWord, some } from '../output/text.js';
-import type { Decision, Drafted } from './decision.js';
-import type { Survey } from './survey.js';
+import { LIMITS } from '../../apis/limits.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import type { AccessEntry } from '../../apis/request.ts';
+import { CLUSTER_ROLES } from '../../apis/resources.ts';
+import { canonicalSubject, describeSubject, fromRbacSubject, type Subject } from '../../apis/subject.ts';
+import { grantKey } from '../../engine/grants.ts';
+import { allows, permissionsOf } from '../../engine/permissions.ts';
+import { shellWord, some } from '../output/text.ts';
+import type { Decision, Drafted } from './decision.ts';
+import type { Survey } from './survey.ts';
 
 type Roles = Readonly<Record<string, string>>;
 

@@ -1,9 +1,9 @@
-import { ANNOTATIONS, describeOwner, type Owner, SYSTEM_NAMESPACE } from '../../apis/marks.js';
-import { isDnsLabel } from '../../apis/names.js';
-import type { KubeObject } from '../../apis/object.js';
-import { readRecord } from '../../apis/record.js';
-import type { Fleet } from '../fleet/fleet.js';
-import { UsageError } from '../output/errors.js';
+import { ANNOTATIONS, describeOwner, type Owner, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import { isDnsLabel } from '../../apis/names.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { readRecord } from '../../apis/record.ts';
+import type { Fleet } from '../fleet/fleet.ts';
+import { UsageError } from '../output/errors.ts';
 
 /** The namespace, unless no request could adopt it. */
 export function adoptable(fleet: Fleet, name: string): KubeObject {

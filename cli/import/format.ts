@@ -1,6 +1,6 @@
-import { printable } from '../output/text.js';
-import { toYaml } from '../output/yaml.js';
-import type { Draft } from './draft.js';
+import { printable } from '../output/text.ts';
+import { toYaml } from '../output/yaml.ts';
+import type { Draft } from './draft.ts';
 
 const WIDTH = 96;
 

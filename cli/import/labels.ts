@@ -1,6 +1,6 @@
-import { LABELS } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import type { Decision } from './decision.js';
+import { LABELS } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Decision } from './decision.ts';
 
 const ENFORCE = 'pod-security.kubernetes.io/enforce';
 const LEVELS = ['privileged', 'baseline', 'restricted'];

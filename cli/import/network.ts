@@ -1,8 +1,8 @@
-import type { EnvironmentSpec } from '../../apis/environment.js';
-import { DIRECTIONS, directionsOf, PEER_FIELDS, selectsEverything } from '../../apis/network-policy.js';
-import { some } from '../output/text.js';
-import type { Decision, Drafted } from './decision.js';
-import type { Survey } from './survey.js';
+import type { EnvironmentSpec } from '../../apis/environment.ts';
+import { DIRECTIONS, directionsOf, PEER_FIELDS, selectsEverything } from '../../apis/network-policy.ts';
+import { some } from '../output/text.ts';
+import type { Decision, Drafted } from './decision.ts';
+import type { Survey } from './survey.ts';
 
 const TRAFFIC = { Ingress: 'Incoming', Egress: 'Outgoing' } as const;
 

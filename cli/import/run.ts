@@ -1,15 +1,15 @@
-import type { Tier } from '../../apis/request.js';
-import { compositionFor } from '../../engine/platform.js';
-import { type Reading, readFleet } from '../fleet/snapshot.js';
-import type { GlobalOptions } from '../options.js';
-import { UsageError } from '../output/errors.js';
-import { count, toJson } from '../output/text.js';
-import { loadPlatform } from '../platform/load.js';
-import { ASK_FOR_REVIEWER, withSession } from '../session.js';
-import { adoptable, adopterOf } from './claim.js';
-import { type Draft, draft } from './draft.js';
-import { formatDrafts } from './format.js';
-import { readClusterRoles, survey } from './survey.js';
+import type { Tier } from '../../apis/request.ts';
+import { compositionFor } from '../../engine/platform.ts';
+import { type Reading, readFleet } from '../fleet/snapshot.ts';
+import type { GlobalOptions } from '../options.ts';
+import { UsageError } from '../output/errors.ts';
+import { count, toJson } from '../output/text.ts';
+import { loadPlatform } from '../platform/load.ts';
+import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
+import { adoptable, adopterOf } from './claim.ts';
+import { type Draft, draft } from './draft.ts';
+import { formatDrafts } from './format.ts';
+import { readClusterRoles, survey } from './survey.ts';
 
 interface ImportOptions extends GlobalOptions {
   readonly tier: Tier;

@@ -1,11 +1,11 @@
-import { type KubeObject, nameOf } from '../../apis/object.js';
-import { valueAt } from '../../apis/path.js';
-import { formatCpu, formatMemory } from '../../apis/quantity.js';
-import { isA, LIMIT_RANGES, QUOTAS } from '../../apis/resources.js';
-import { some } from '../output/text.js';
-import type { Decision, Drafted } from './decision.js';
-import type { Survey } from './survey.js';
-import { type Amounts, amountsOf, podSpecOf, quotaAmounts, resourcesOf, usageOf } from './usage.js';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
+import { formatCpu, formatMemory } from '../../apis/quantity.ts';
+import { isA, LIMIT_RANGES, QUOTAS } from '../../apis/resources.ts';
+import { some } from '../output/text.ts';
+import type { Decision, Drafted } from './decision.ts';
+import type { Survey } from './survey.ts';
+import { type Amounts, amountsOf, podSpecOf, quotaAmounts, resourcesOf, usageOf } from './usage.ts';
 
 /** A rolling update runs a quarter more pods for a while. */
 const withRoomToRoll = (key: string, amount: bigint): bigint =>

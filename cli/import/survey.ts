@@ -1,6 +1,6 @@
-import type { NetworkPolicy } from '../../apis/network-policy.js';
-import type { KubeObject, Resource } from '../../apis/object.js';
-import type { Binding, RbacRole, RbacRule } from '../../apis/rbac.js';
+import type { NetworkPolicy } from '../../apis/network-policy.ts';
+import type { KubeObject, Resource } from '../../apis/object.ts';
+import type { Binding, RbacRole, RbacRule } from '../../apis/rbac.ts';
 import {
   CLUSTER_ROLES,
   LIMIT_RANGES,
@@ -9,9 +9,9 @@ import {
   ROLE_BINDINGS,
   ROLES,
   resourceNamed,
-} from '../../apis/resources.js';
-import { isApiError } from '../../controller/kube/errors.js';
-import type { Reading } from '../fleet/snapshot.js';
+} from '../../apis/resources.ts';
+import { isApiError } from '../../controller/kube/errors.ts';
+import type { Reading } from '../fleet/snapshot.ts';
 
 const CONSUMERS = [
   'v1/Pod',

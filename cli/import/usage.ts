@@ -1,6 +1,6 @@
-import { isRecord, type KubeObject } from '../../apis/object.js';
-import { type Path, valueAt } from '../../apis/path.js';
-import { parseQuantity } from '../../apis/quantity.js';
+import { isRecord, type KubeObject } from '../../apis/object.ts';
+import { type Path, valueAt } from '../../apis/path.ts';
+import { parseQuantity } from '../../apis/quantity.ts';
 
 /** Amounts in billionths, by the key that a quota has for them: `requests.cpu`, `pods`. */
 export type Amounts = ReadonlyMap<string, bigint>;

@@ -1,22 +1,27 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
-import { isRecord } from '../../apis/object.js';
+import { isRecord } from '../../apis/object.ts';
 import manifest from '../../package.json' with { type: 'json' };
-import { PARTS } from '../commands/generate.js';
-import { generate } from '../generate/generate.js';
-import { messageOf, UsageError } from '../output/errors.js';
-import { toJson } from '../output/text.js';
-import { CONFIG_FILE } from '../platform/load.js';
+import { PARTS } from '../commands/generate.ts';
+import { generate } from '../generate/generate.ts';
+import { messageOf, UsageError } from '../output/errors.ts';
+import { toJson } from '../output/text.ts';
+import { CONFIG_FILE } from '../platform/load.ts';
 
 const require = createRequire(import.meta.url);
 const STARTER = join(dirname(require.resolve('berth/package.json')), 'examples/starter');
 
 const TSCONFIG = {
-  compilerOptions: { target: 'ES2023', module: 'Preserve', strict: true, noEmit: true, skipLibCheck: true },
+  compilerOptions: { target: 'ESNext', module: 'Preserve', strict: true, noEmit: true, skipLibCheck: true },
 };
 const SCRIPTS = { test: 'berth generate --check && tsc && node --test', start: 'berth dev requests' };
-const LIBRARIES = ['cdk8s', 'cdk8s-plus-28', 'constructs', 'typescript'] as const;
+const LIBRARIES = {
+  cdk8s: manifest.dependencies.cdk8s,
+  'cdk8s-plus-28': manifest.dependencies['cdk8s-plus-28'],
+  constructs: manifest.dependencies.constructs,
+  typescript: manifest.devDependencies['typescript-7'].replace('npm:typescript@', ''),
+};
 
 /** Writes the starter platform. It replaces no file, and only adds to a package.json. */
 export async function init(folder: string): Promise<void> {
@@ -57,10 +62,10 @@ function completePackage(path: string): string {
     return isRecord(value) ? value : {};
   };
   const scripts = Object.entries(section('scripts')).filter(([, line]) => !String(line).includes('no test specified'));
-  const libraries = LIBRARIES.filter((name) => !(name in section('dependencies')));
-  const ranges = Object.fromEntries(libraries.map((name) => [name, manifest.dependencies[name]]));
+  const ranges = Object.fromEntries(Object.entries(LIBRARIES).filter(([name]) => !(name in section('dependencies'))));
   return toJson({
     ...existing,
+    engines: { ...manifest.engines, ...section('engines') },
     scripts: { ...SCRIPTS, ...Object.fromEntries(scripts) },
     devDependencies: { ...ranges, ...section('devDependencies') },
   });

@@ -2,12 +2,12 @@ import { generateKeyPairSync, randomBytes, randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { controlPlane } from './catalog.js';
-import { createCertificate, type Endpoint, kubeconfigFor } from './credentials.js';
-import { apiServerFlags, ETCD_FLAGS, FILES, MANAGER_FLAGS } from './flags.js';
-import { type FindOptions, findPrograms } from './programs.js';
-import { call } from './request.js';
-import { type Supervised, type Supervisor, startSupervisor } from './supervisor.js';
+import { controlPlane } from './catalog.ts';
+import { createCertificate, type Endpoint, kubeconfigFor } from './credentials.ts';
+import { apiServerFlags, ETCD_FLAGS, FILES, MANAGER_FLAGS } from './flags.ts';
+import { type FindOptions, findPrograms } from './programs.ts';
+import { call } from './request.ts';
+import { type Supervised, type Supervisor, startSupervisor } from './supervisor.ts';
 
 export interface ClusterOptions extends FindOptions {
   /** Default: `BERTH_KUBERNETES_VERSION`, else the newest that Berth knows. */

@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
+import { setGlobalProxyFromEnv } from 'node:http';
 import { join, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { getCACertificates, setDefaultCACertificates } from 'node:tls';
 import { extract } from 'tar';
-import type { Release } from './catalog.js';
+import type { Release } from './catalog.ts';
 
 export interface Progress {
   readonly signal?: AbortSignal;
@@ -16,6 +18,9 @@ const REPORT_EVERY_BYTES = 10_000_000;
 
 /** Puts a release's programs in `bin`. Nothing is unpacked or given its name until the checksum matches. */
 export async function installRelease(release: Release, bin: string, progress: Progress): Promise<void> {
+  // Behind a company's proxy, downloads need its address from HTTPS_PROXY and its CA from the system's store.
+  using _proxy = { [Symbol.dispose]: setGlobalProxyFromEnv() };
+  setDefaultCACertificates([...getCACertificates(), ...getCACertificates('system')]);
   const file = posix.basename(release.url);
   const partial = join(bin, `${file}.partial`);
   const expected = checksumOf(file, await (await get(release.checksumUrl, progress.signal)).text());

@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { SYSTEM_NAMESPACE } from '../../apis/marks.js';
-import { SECRETS } from '../../apis/resources.js';
-import type { KubeClient } from '../../controller/kube/client.js';
-import type { Platform } from '../../engine/platform.js';
-import { condaPackage } from './catalog.js';
-import { onFreePort } from './cluster.js';
-import { type FindOptions, findPrograms } from './programs.js';
-import { type Supervised, type Supervisor, startSupervisor } from './supervisor.js';
+import { SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import { SECRETS } from '../../apis/resources.ts';
+import type { KubeClient } from '../../controller/kube/client.ts';
+import type { Platform } from '../../engine/platform.ts';
+import { condaPackage } from './catalog.ts';
+import { onFreePort } from './cluster.ts';
+import { type FindOptions, findPrograms } from './programs.ts';
+import { type Supervised, type Supervisor, startSupervisor } from './supervisor.ts';
 
 export interface PostgresOptions extends FindOptions {
   /** More of the server's settings, such as `{ log_statement: 'all' }`. */

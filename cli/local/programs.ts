@@ -6,8 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import { lock } from 'proper-lockfile';
-import { micromamba, type ProgramSpec } from './catalog.js';
-import { installRelease, type Progress } from './download.js';
+import { micromamba, type ProgramSpec } from './catalog.ts';
+import { installRelease, type Progress } from './download.ts';
 
 export interface FindOptions extends Progress {
   /** A folder that already holds the programs. Default: `BERTH_BINARIES`. */
@@ -55,7 +55,7 @@ async function cached(spec: ProgramSpec, options: FindOptions): Promise<string> 
   if (isComplete()) return bin;
 
   await mkdir(cache, { recursive: true });
-  const unlock = await waitForLock(prefix, options);
+  await using _lock = { [Symbol.asyncDispose]: await waitForLock(prefix, options) };
   try {
     if (isComplete()) return bin;
     await rm(prefix, { recursive: true, force: true });
@@ -68,8 +68,6 @@ async function cached(spec: ProgramSpec, options: FindOptions): Promise<string> 
     options.signal?.throwIfAborted();
     const remedy = `Try again, or set BERTH_BINARIES to a folder that holds ${spec.programs.join(', ')}.`;
     throw new Error(`Could not fetch ${spec.id}. ${error instanceof Error ? error.message : error}\n${remedy}`);
-  } finally {
-    await unlock();
   }
 }
 

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { type RequestOptions, request } from 'node:https';
 import { text } from 'node:stream/consumers';
-import type { Endpoint } from './credentials.js';
+import type { Endpoint } from './credentials.ts';
 
 export interface Reply {
   readonly status: number;

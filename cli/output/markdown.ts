@@ -1,4 +1,4 @@
-import { printable } from './text.js';
+import { printable } from './text.ts';
 
 /** GitHub refuses a comment of more than 65,536 characters. */
 const COMMENT_LIMIT = 60_000;

@@ -1,4 +1,4 @@
-import { printable } from './text.js';
+import { printable } from './text.ts';
 
 export interface Progress {
   /** Cheap enough to call for every item: the line is redrawn ten times a second at most. */

@@ -1,5 +1,5 @@
-import { type Paint, plain, type Style } from './colour.js';
-import { printable } from './text.js';
+import { type Paint, plain, type Style } from './colour.ts';
+import { printable } from './text.ts';
 
 export type Cell = string | { readonly text: string; readonly style: Style };
 

@@ -1,11 +1,11 @@
-import { markedOwner, ownerKey } from '../../apis/marks.js';
-import type { Binding } from '../../apis/rbac.js';
-import { claimsByName, type WantedAccess, withRemovals } from '../../engine/access-plan.js';
-import { carriesGrants, type Holder, readBinding } from '../../engine/bindings.js';
-import { endOf, type Grant, grantKey } from '../../engine/grants.js';
-import type { Fleet } from '../fleet/fleet.js';
-import type { Children } from '../fleet/snapshot.js';
-import type { AccessChange } from './changes.js';
+import { markedOwner, ownerKey } from '../../apis/marks.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import { claimsByName, type WantedAccess, withRemovals } from '../../engine/access-plan.ts';
+import { carriesGrants, type Holder, readBinding } from '../../engine/bindings.ts';
+import { endOf, type Grant, grantKey } from '../../engine/grants.ts';
+import type { Fleet } from '../fleet/fleet.ts';
+import type { Children } from '../fleet/snapshot.ts';
+import type { AccessChange } from './changes.ts';
 
 /** Who would be taken out of an owner's bindings, and, where it `mayGrant`, who would be put in or get another end. */
 export function accessChanges(

@@ -1,7 +1,7 @@
-import type { Direction } from '../../apis/network-policy.js';
-import type { Reason } from '../../apis/reasons.js';
-import type { Subject } from '../../apis/subject.js';
-import type { Withholding } from '../../engine/grants.js';
+import type { Direction } from '../../apis/network-policy.ts';
+import type { Reason } from '../../apis/reasons.ts';
+import type { Subject } from '../../apis/subject.ts';
+import type { Withholding } from '../../engine/grants.ts';
 
 /** Whose change it is, as `Environment payments/checkout`, and in which namespace. */
 export interface Whose {

@@ -1,19 +1,19 @@
-import { describeOwner, type Owner, ownerOf } from '../../apis/marks.js';
-import { allRecords } from '../../apis/record.js';
-import type { Request } from '../../apis/request.js';
-import { NAMESPACES } from '../../apis/resources.js';
-import { findCondition } from '../../apis/status.js';
-import type { Team } from '../../apis/team.js';
-import { deniedGrants } from '../../engine/evaluate.js';
-import { place } from '../../engine/placement.js';
-import { compositionFor } from '../../engine/platform.js';
-import { evaluateTeam } from '../../engine/team.js';
-import { type Fleet, hostsFirst } from '../fleet/fleet.js';
-import { type Children, type Reading, readChildren } from '../fleet/snapshot.js';
-import { accessChanges } from './access.js';
-import { noChanges, type Plan, type Verdict } from './changes.js';
-import type { Scope } from './overlay.js';
-import { denials, type Planned, planRequest } from './request.js';
+import { describeOwner, type Owner, ownerOf } from '../../apis/marks.ts';
+import { allRecords } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
+import { NAMESPACES } from '../../apis/resources.ts';
+import { findCondition } from '../../apis/status.ts';
+import type { Team } from '../../apis/team.ts';
+import { deniedGrants } from '../../engine/evaluate.ts';
+import { place } from '../../engine/placement.ts';
+import { compositionFor } from '../../engine/platform.ts';
+import { evaluateTeam } from '../../engine/team.ts';
+import { type Fleet, hostsFirst } from '../fleet/fleet.ts';
+import { type Children, type Reading, readChildren } from '../fleet/snapshot.ts';
+import { accessChanges } from './access.ts';
+import { noChanges, type Plan, type Verdict } from './changes.ts';
+import type { Scope } from './overlay.ts';
+import { denials, type Planned, planRequest } from './request.ts';
 
 /** What the controller would do to the requests and Teams in scope, if it ran this platform over this fleet. */
 export async function forecast(reading: Reading, fleet: Fleet, scope: Scope): Promise<Plan> {

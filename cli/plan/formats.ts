@@ -1,9 +1,8 @@
-import { CAUSES } from '../../apis/revocation.js';
-import { describeSubject } from '../../apis/subject.js';
-import { groupBy } from '../collections.js';
-import { type Paint, plain } from '../output/colour.js';
-import { withinComment } from '../output/markdown.js';
-import { count, printable, some } from '../output/text.js';
+import { CAUSES } from '../../apis/revocation.ts';
+import { describeSubject } from '../../apis/subject.ts';
+import { type Paint, plain } from '../output/colour.ts';
+import { withinComment } from '../output/markdown.ts';
+import { count, printable, some } from '../output/text.ts';
 import type {
   AccessChange,
   Deletion,
@@ -13,7 +12,7 @@ import type {
   Plan,
   Verdict,
   Whose,
-} from './changes.js';
+} from './changes.ts';
 
 const SIGNS = { '+': 'green', '-': 'red', '~': 'yellow', '!': 'magenta' } as const;
 
@@ -83,8 +82,10 @@ function section<T>(
 ): string[] {
   if (items.length === 0) return [];
   const entries = items.map((item) => ({ ...entryOf(item), owner: item.owner }));
-  const equal = [...groupBy(entries, ({ sign, title, details }) => JSON.stringify([sign, title, details])).values()];
-  const lines = [...groupBy(equal, ownersOf)].flatMap(([owners, groups]) => [
+  const equal = [
+    ...Map.groupBy(entries, ({ sign, title, details }) => JSON.stringify([sign, title, details])).values(),
+  ];
+  const lines = [...Map.groupBy(equal, ownersOf)].flatMap(([owners, groups]) => [
     `  ${printable(owners)}`,
     ...groups
       .flatMap((group) => group.slice(0, 1))

@@ -1,4 +1,4 @@
-import { LABELS } from '../../apis/marks.js';
+import { LABELS } from '../../apis/marks.ts';
 import {
   DIRECTIONS,
   type Direction,
@@ -11,9 +11,8 @@ import {
   type PolicyPort,
   selectsEverything,
   termsOf,
-} from '../../apis/network-policy.js';
-import { groupBy } from '../collections.js';
-import type { NetworkChange } from './changes.js';
+} from '../../apis/network-policy.ts';
+import type { NetworkChange } from './changes.ts';
 
 interface Way {
   readonly peer: string;
@@ -38,7 +37,7 @@ export function networkChanges(
     const changes = (change: NetworkChange['change'], ways: Way[], others: Way[]): NetworkChange[] => {
       const shared = new Set(others.map(keyOf));
       const own = ways.filter((way) => !shared.has(keyOf(way)) && way.peer !== ITSELF);
-      return [...groupBy(own, ({ peer }) => peer)].map(([peer, group]) => ({
+      return [...Map.groupBy(own, ({ peer }) => peer)].map(([peer, group]) => ({
         change,
         direction,
         peer,

@@ -1,14 +1,14 @@
-import { ANNOTATIONS, markedOwner } from '../../apis/marks.js';
-import { type KubeObject, nameOf } from '../../apis/object.js';
-import { formatPath, type Path, valueAt } from '../../apis/path.js';
-import { type OwnerRecord, readRecord } from '../../apis/record.js';
-import { isA, isSealed, NAMESPACES, SECRETS } from '../../apis/resources.js';
-import { namespaceOf } from '../../engine/acceptance.js';
-import type { Child } from '../../engine/child.js';
-import { diff, liveValueAt } from '../../engine/diff.js';
-import { berthEntry, covers, leafPaths } from '../../engine/fields.js';
-import { BOOKKEEPING } from '../check/rendered.js';
-import type { Changes, FieldChange, ObjectChange } from './changes.js';
+import { ANNOTATIONS, markedOwner } from '../../apis/marks.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { formatPath, type Path, valueAt } from '../../apis/path.ts';
+import { type OwnerRecord, readRecord } from '../../apis/record.ts';
+import { isA, isSealed, NAMESPACES, SECRETS } from '../../apis/resources.ts';
+import { namespaceOf } from '../../engine/acceptance.ts';
+import type { Child } from '../../engine/child.ts';
+import { diff, liveValueAt } from '../../engine/diff.ts';
+import { berthEntry, covers, leafPaths } from '../../engine/fields.ts';
+import { BOOKKEEPING } from '../check/rendered.ts';
+import type { Changes, FieldChange, ObjectChange } from './changes.ts';
 
 /** Notes what applying a child would do. */
 export function compareChild({ object, yields }: Child, live: KubeObject | undefined, into: Changes): void {

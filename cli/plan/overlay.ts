@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { LOCKOUTS } from '../../apis/lockout.js';
-import { ownerKey, ownerOf } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import { valueAt } from '../../apis/path.js';
-import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.js';
-import type { Request } from '../../apis/request.js';
-import { isA } from '../../apis/resources.js';
-import { findCondition } from '../../apis/status.js';
-import { TEAMS } from '../../apis/team.js';
-import { formatTime } from '../../apis/time.js';
-import type { Admission } from '../check/admission.js';
-import { type Diagnostic, diagnose, type Remark } from '../check/diagnostic.js';
-import type { Fleet } from '../fleet/fleet.js';
+import { LOCKOUTS } from '../../apis/lockout.ts';
+import { ownerKey, ownerOf } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
+import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
+import type { Request } from '../../apis/request.ts';
+import { isA } from '../../apis/resources.ts';
+import { findCondition } from '../../apis/status.ts';
+import { TEAMS } from '../../apis/team.ts';
+import { formatTime } from '../../apis/time.ts';
+import type { Admission } from '../check/admission.ts';
+import { type Diagnostic, diagnose, type Remark } from '../check/diagnostic.ts';
+import type { Fleet } from '../fleet/fleet.ts';
 
 /** Whether a request or a Team is to be planned. */
 export type Scope = (owner: KubeObject) => boolean;

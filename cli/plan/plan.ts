@@ -1,19 +1,19 @@
-import { ownerOf } from '../../apis/marks.js';
-import { type Admission, admit } from '../check/admission.js';
-import { type Diagnostic, fromFileProblem, inFileOrder, isError } from '../check/diagnostic.js';
-import { diagnosticText } from '../check/formats.js';
-import { exitCodeOf, type InputOptions, readInputs, requireSome } from '../check/inputs.js';
-import type { Contents } from '../files/read.js';
-import type { Fleet } from '../fleet/fleet.js';
-import { readFleet } from '../fleet/snapshot.js';
-import { paintFor } from '../output/colour.js';
-import { UsageError } from '../output/errors.js';
-import { toJson } from '../output/text.js';
-import { ASK_FOR_REVIEWER, withSession } from '../session.js';
-import { FAILURES, type Failure, type Plan } from './changes.js';
-import { forecast } from './forecast.js';
-import { asMarkdown, asText } from './formats.js';
-import { type Overlay, overlay } from './overlay.js';
+import { ownerOf } from '../../apis/marks.ts';
+import { type Admission, admit } from '../check/admission.ts';
+import { type Diagnostic, fromFileProblem, inFileOrder, isError } from '../check/diagnostic.ts';
+import { diagnosticText } from '../check/formats.ts';
+import { exitCodeOf, type InputOptions, readInputs, requireSome } from '../check/inputs.ts';
+import type { Contents } from '../files/read.ts';
+import type { Fleet } from '../fleet/fleet.ts';
+import { readFleet } from '../fleet/snapshot.ts';
+import { paintFor } from '../output/colour.ts';
+import { UsageError } from '../output/errors.ts';
+import { toJson } from '../output/text.ts';
+import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
+import { FAILURES, type Failure, type Plan } from './changes.ts';
+import { forecast } from './forecast.ts';
+import { asMarkdown, asText } from './formats.ts';
+import { type Overlay, overlay } from './overlay.ts';
 
 export interface PlanOptions extends InputOptions {
   readonly output: 'text' | 'json' | 'markdown';

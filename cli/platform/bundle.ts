@@ -1,10 +1,10 @@
 import { SourceMap } from 'node:module';
 import { dirname, relative, resolve } from 'node:path';
 import { compileFunction, runInNewContext } from 'node:vm';
-import { isRecord } from '../../apis/object.js';
-import { isPlatform, type Platform } from '../../engine/platform.js';
-import { messageOf, UsageError } from '../output/errors.js';
-import { providedModules } from './provided.js';
+import { isRecord } from '../../apis/object.ts';
+import { isPlatform, type Platform } from '../../engine/platform.ts';
+import { messageOf, UsageError } from '../output/errors.ts';
+import { providedModules } from './provided.ts';
 
 /** A platform as one CommonJS module. */
 export interface Bundle {

@@ -1,8 +1,8 @@
 import { dirname, relative, resolve } from 'node:path';
 import { build, type Message, type Plugin } from 'esbuild';
-import { UsageError } from '../output/errors.js';
-import type { Bundle } from './bundle.js';
-import { isProvided } from './provided.js';
+import { UsageError } from '../output/errors.ts';
+import type { Bundle } from './bundle.ts';
+import { isProvided } from './provided.ts';
 
 const ERRORS_SHOWN = 5;
 
@@ -40,7 +40,7 @@ export async function compile(file: string): Promise<Bundle> {
     bundle: true,
     format: 'cjs',
     platform: 'node',
-    target: 'node20.19',
+    target: 'node26',
     // Names stay, so that errors read well. Comments and layout go, so that editing them makes no new revision.
     minifyWhitespace: true,
     lineLimit: 120,

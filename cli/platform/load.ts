@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import type { Platform } from '../../engine/platform.js';
-import { DEFAULT_BUNDLE, revisionOf } from '../../install/revision.js';
-import { UsageError } from '../output/errors.js';
-import { type Bundle, placesOf, run } from './bundle.js';
+import type { Platform } from '../../engine/platform.ts';
+import { DEFAULT_BUNDLE, revisionOf } from '../../install/revision.ts';
+import { UsageError } from '../output/errors.ts';
+import { type Bundle, placesOf, run } from './bundle.ts';
 
 export interface LoadedPlatform {
   readonly platform: Platform;
@@ -38,6 +38,6 @@ async function bundleOf(named: string): Promise<Bundle> {
   }
   const file = realpathSync(named);
   if (named.endsWith('.cjs')) return { file, code: readFileSync(file, 'utf8'), files: [file] };
-  const { compile } = await import('./compile.js');
+  const { compile } = await import('./compile.ts');
   return compile(file);
 }

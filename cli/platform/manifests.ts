@@ -1,9 +1,9 @@
-import { argoCdHealth } from '../../install/argocd.js';
-import { installObjects } from '../../install/install.js';
-import type { ManifestsOptions } from '../commands/manifests.js';
-import { toJson } from '../output/text.js';
-import { toYaml } from '../output/yaml.js';
-import { loadPlatform } from './load.js';
+import { argoCdHealth } from '../../install/argocd.ts';
+import { installObjects } from '../../install/install.ts';
+import type { ManifestsOptions } from '../commands/manifests.ts';
+import { toJson } from '../output/text.ts';
+import { toYaml } from '../output/yaml.ts';
+import { loadPlatform } from './load.ts';
 
 export async function printManifests({ image, replicas, ...options }: ManifestsOptions): Promise<void> {
   const { platform, bundle } = await loadPlatform(options.platform);

@@ -2,9 +2,9 @@ import { createRequire, isBuiltin } from 'node:module';
 
 /** The package's own exports. Each is given as CommonJS, where a default export is the module itself. */
 const OWN: Readonly<Record<string, () => Promise<unknown>>> = {
-  berth: () => import('../../index.js'),
-  'berth/platform': async () => (await import('../../berth.config.js')).default,
-  'berth/postgres': () => import('../../postgres.js'),
+  berth: () => import('../../index.ts'),
+  'berth/platform': async () => (await import('../../berth.config.ts')).default,
+  'berth/postgres': () => import('../../postgres.ts'),
 };
 
 const LIBRARIES = ['cdk8s', 'cdk8s-plus-28', 'constructs'];

@@ -1,14 +1,14 @@
-import { ANNOTATIONS, describeOwner, LABELS, MARK_PREFIX, markedOwner, ownerKey } from '../../apis/marks.js';
-import { isDnsLabel } from '../../apis/names.js';
-import type { KubeObject, Resource } from '../../apis/object.js';
-import { allRecords, guestRecordKey, guestRecords, type OwnerRecord, readRecord } from '../../apis/record.js';
-import { FENCES, isFence, NAMESPACES, ROLE_BINDINGS, resourceNamed, typeOf } from '../../apis/resources.js';
-import { TEAMS } from '../../apis/team.js';
-import { Discovery } from '../../controller/kube/discovery.js';
-import { carriesGrants } from '../../engine/bindings.js';
-import { isBerthManager } from '../../engine/fields.js';
-import { UsageError } from '../output/errors.js';
-import type { Session } from '../session.js';
+import { ANNOTATIONS, describeOwner, LABELS, MARK_PREFIX, markedOwner, ownerKey } from '../../apis/marks.ts';
+import { isDnsLabel } from '../../apis/names.ts';
+import type { KubeObject, Resource } from '../../apis/object.ts';
+import { allRecords, guestRecordKey, guestRecords, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import { FENCES, isFence, NAMESPACES, ROLE_BINDINGS, resourceNamed, typeOf } from '../../apis/resources.ts';
+import { TEAMS } from '../../apis/team.ts';
+import { Discovery } from '../../controller/kube/discovery.ts';
+import { carriesGrants } from '../../engine/bindings.ts';
+import { isBerthManager } from '../../engine/fields.ts';
+import { UsageError } from '../output/errors.ts';
+import type { Session } from '../session.ts';
 
 interface Held {
   readonly resource: Resource;

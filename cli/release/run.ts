@@ -1,9 +1,9 @@
-import { describeOwner } from '../../apis/marks.js';
-import { nameOf } from '../../apis/object.js';
-import type { GlobalOptions } from '../options.js';
-import { printableLines, toJson } from '../output/text.js';
-import { withSession } from '../session.js';
-import { planRelease, type Release, release } from './release.js';
+import { describeOwner } from '../../apis/marks.ts';
+import { nameOf } from '../../apis/object.ts';
+import type { GlobalOptions } from '../options.ts';
+import { printableLines, toJson } from '../output/text.ts';
+import { withSession } from '../session.ts';
+import { planRelease, type Release, release } from './release.ts';
 
 interface ReleaseOptions extends GlobalOptions {
   readonly dryRun?: boolean;

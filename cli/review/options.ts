@@ -1,8 +1,8 @@
-import { formatTime, parseDuration, parseTime } from '../../apis/time.js';
-import type { GlobalOptions } from '../options.js';
-import { UsageError } from '../output/errors.js';
-import { CONCERN_NAMES, CONCERNS, type Concern, SEVERITIES, type Section } from './concerns.js';
-import type { Scope } from './report.js';
+import { formatTime, parseDuration, parseTime } from '../../apis/time.ts';
+import type { GlobalOptions } from '../options.ts';
+import { UsageError } from '../output/errors.ts';
+import { CONCERN_NAMES, CONCERNS, type Concern, SEVERITIES, type Section } from './concerns.ts';
+import type { Scope } from './report.ts';
 
 export interface ReviewOptions extends GlobalOptions {
   readonly output: 'table' | 'text' | 'json' | 'csv' | 'policyreport' | 'html';

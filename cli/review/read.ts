@@ -1,15 +1,15 @@
-import { API_VERSION } from '../../apis/kind.js';
-import { MANAGED } from '../../apis/marks.js';
-import type { KubeObject, Resource } from '../../apis/object.js';
-import * as kinds from '../../apis/resources.js';
-import { Discovery } from '../../controller/kube/discovery.js';
-import { isApiError } from '../../controller/kube/errors.js';
-import { CONTENTS } from '../../install/reviewed.js';
-import { forEach, type Listing } from '../listing.js';
-import { notInstalled, type Session } from '../session.js';
-import { namespacesToOpen } from './model/build.js';
-import type { Scope } from './report.js';
-import { Snapshot } from './snapshot.js';
+import { API_VERSION } from '../../apis/kind.ts';
+import { MANAGED } from '../../apis/marks.ts';
+import type { KubeObject, Resource } from '../../apis/object.ts';
+import * as kinds from '../../apis/resources.ts';
+import { Discovery } from '../../controller/kube/discovery.ts';
+import { isApiError } from '../../controller/kube/errors.ts';
+import { CONTENTS } from '../../install/reviewed.ts';
+import { forEach, type Listing } from '../listing.ts';
+import { notInstalled, type Session } from '../session.ts';
+import { namespacesToOpen } from './model/build.ts';
+import type { Scope } from './report.ts';
+import { Snapshot } from './snapshot.ts';
 
 /** Without any one of these a review would be wrong, rather than short. */
 const ESSENTIAL = [
@@ -25,11 +25,10 @@ const ESSENTIAL = [
 export class Reader {
   readonly #snapshot: Snapshot;
   readonly #discovery: Discovery;
+  readonly #session: Session;
 
-  constructor(
-    private readonly session: Session,
-    now: number,
-  ) {
+  constructor(session: Session, now: number) {
+    this.#session = session;
     this.#snapshot = new Snapshot(session.client.server, now);
     this.#discovery = new Discovery(session.client);
   }
@@ -43,8 +42,8 @@ export class Reader {
   }
 
   async #berthKinds(): Promise<Resource[]> {
-    const served = await this.#discovery.all(API_VERSION, this.session.signal);
-    if (served.length === 0) throw notInstalled(this.session);
+    const served = await this.#discovery.all(API_VERSION, this.#session.signal);
+    if (served.length === 0) throw notInstalled(this.#session);
     this.#snapshot.requestPlurals.push(...served.filter(({ namespaced }) => namespaced).map(({ plural }) => plural));
     return served;
   }
@@ -55,7 +54,7 @@ export class Reader {
     const types = new Set(records.flatMap((record) => record?.types ?? []));
     for (const resource of alreadyRead) types.delete(kinds.typeOf(resource));
     for (const { apiVersion, kind } of [...types].map(kinds.resourceNamed)) {
-      const resource = await this.#discovery.resolve(apiVersion, kind, this.session.signal);
+      const resource = await this.#discovery.resolve(apiVersion, kind, this.#session.signal);
       if (!resource) continue;
       const listing = this.#list(resource, { labelSelector: MANAGED }, (object) => snapshot.put(object));
       if (!(await allowed(listing))) snapshot.unreadable.add(resource.plural);
@@ -75,7 +74,7 @@ export class Reader {
   #list(resource: Resource, listing: Listing, take: (object: KubeObject) => void): Promise<void> {
     const { apiVersion, kind } = resource;
     const metadataOnly = kinds.isA(kinds.SECRETS, resource);
-    return forEach(this.session, resource, { ...listing, metadataOnly }, (item) =>
+    return forEach(this.#session, resource, { ...listing, metadataOnly }, (item) =>
       take(metadataOnly ? { apiVersion, kind, metadata: item.metadata } : item),
     );
   }

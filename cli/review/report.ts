@@ -1,7 +1,7 @@
-import type { RevocationSpec } from '../../apis/generated/types.js';
-import type { Owner } from '../../apis/marks.js';
-import type { Subject } from '../../apis/subject.js';
-import type { Concern, Severity } from './concerns.js';
+import type { RevocationSpec } from '../../apis/generated/types.ts';
+import type { Owner } from '../../apis/marks.ts';
+import type { Subject } from '../../apis/subject.ts';
+import type { Concern, Severity } from './concerns.ts';
 
 /** What `berth review` found. Every format is made from this alone, and `-o json` prints it. */
 export interface Report {

@@ -1,20 +1,20 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { paintFor } from '../output/colour.js';
-import { UsageError } from '../output/errors.js';
-import { count, printable } from '../output/text.js';
-import { ASK_FOR_REVIEWER, withSession } from '../session.js';
-import { toCsv } from './formats/csv.js';
-import { toHtml } from './formats/html.js';
-import { toJsonLines } from './formats/json.js';
-import { toPolicyReports } from './formats/policy-report.js';
-import { toTable } from './formats/table.js';
-import { buildReport } from './model/build.js';
-import { parseFailOn, parseScope, type ReviewOptions } from './options.js';
-import { Reader } from './read.js';
-import type { Report, Scope } from './report.js';
-import { sectionsOf } from './sheets.js';
-import type { Snapshot } from './snapshot.js';
+import { paintFor } from '../output/colour.ts';
+import { UsageError } from '../output/errors.ts';
+import { count, printable } from '../output/text.ts';
+import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
+import { toCsv } from './formats/csv.ts';
+import { toHtml } from './formats/html.ts';
+import { toJsonLines } from './formats/json.ts';
+import { toPolicyReports } from './formats/policy-report.ts';
+import { toTable } from './formats/table.ts';
+import { buildReport } from './model/build.ts';
+import { parseFailOn, parseScope, type ReviewOptions } from './options.ts';
+import { Reader } from './read.ts';
+import type { Report, Scope } from './report.ts';
+import { sectionsOf } from './sheets.ts';
+import type { Snapshot } from './snapshot.ts';
 
 const SECOND_LOOK_MS = 2000;
 

@@ -1,7 +1,7 @@
-import { describeOwner } from '../../apis/marks.js';
-import { describeSubject, subjectParts } from '../../apis/subject.js';
-import type { Section } from './concerns.js';
-import type { AccessLine, ManagedObject, Origin, Report, RetainedLine, RevocationLine, Scope } from './report.js';
+import { describeOwner } from '../../apis/marks.ts';
+import { describeSubject, subjectParts } from '../../apis/subject.ts';
+import type { Section } from './concerns.ts';
+import type { AccessLine, ManagedObject, Origin, Report, RetainedLine, RevocationLine, Scope } from './report.ts';
 
 /** A section as a table of text. The terminal, CSV and the page all lay out these, so they say the same. */
 export interface Sheet<T> {

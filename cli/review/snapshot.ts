@@ -1,18 +1,18 @@
-import { API_VERSION } from '../../apis/kind.js';
-import { LOCKOUTS, type Lockout } from '../../apis/lockout.js';
-import { markedOwner, type Owner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.js';
-import { isNetworkPolicy, type NetworkPolicy } from '../../apis/network-policy.js';
-import { type KubeObject, nameOf } from '../../apis/object.js';
-import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.js';
-import type { Binding, RbacRole, RbacRule } from '../../apis/rbac.js';
-import { guestRecords, type OwnerRecord, readRecord } from '../../apis/record.js';
-import type { Request } from '../../apis/request.js';
-import * as kinds from '../../apis/resources.js';
-import { REVOCATIONS, type Revocation } from '../../apis/revocation.js';
-import { TEAMS } from '../../apis/team.js';
-import { fieldSetsOf } from './model/fields.js';
-import { secretsNamedBy } from './model/secret-references.js';
-import type { FieldSet, ManagedObject } from './report.js';
+import { API_VERSION } from '../../apis/kind.ts';
+import { LOCKOUTS, type Lockout } from '../../apis/lockout.ts';
+import { markedOwner, type Owner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.ts';
+import { isNetworkPolicy, type NetworkPolicy } from '../../apis/network-policy.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.ts';
+import type { Binding, RbacRole, RbacRule } from '../../apis/rbac.ts';
+import { guestRecords, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
+import * as kinds from '../../apis/resources.ts';
+import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
+import { TEAMS } from '../../apis/team.ts';
+import { fieldSetsOf } from './model/fields.ts';
+import { secretsNamedBy } from './model/secret-references.ts';
+import type { FieldSet, ManagedObject } from './report.ts';
 
 const { isA } = kinds;
 
@@ -43,11 +43,13 @@ export class Snapshot {
   /** The resources that the caller may not list. */
   readonly unreadable = new Set<string>();
   readonly #patterns = new Map<string, readonly FieldSet[]>();
+  readonly cluster: string;
+  readonly now: number;
 
-  constructor(
-    readonly cluster: string,
-    readonly now: number,
-  ) {}
+  constructor(cluster: string, now: number) {
+    this.cluster = cluster;
+    this.now = now;
+  }
 
   put(whole: KubeObject): void {
     const owner = markedOwner(whole);

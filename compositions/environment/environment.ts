@@ -1,15 +1,15 @@
 import { k8s } from 'cdk8s-plus-28';
-import { environmentApi, type NetworkPeer } from '../../apis/environment.js';
-import { LIMITS } from '../../apis/limits.js';
-import { PlatformError } from '../../apis/platform-error.js';
-import { type Composition, defineComposition } from '../define-composition.js';
-import { refuse } from '../refusal.js';
-import { SHIPPED_ROLES } from '../roles.js';
-import { Network, type NetworkProps } from './network.js';
-import { type Context, checkOptions, type EnvironmentOptions } from './options.js';
-import { BUILTIN_PEERS, CLUSTER_DNS, type NamedPeer, resolvePeer } from './peers.js';
-import { PullSecrets } from './pull-secrets.js';
-import { Capacity, DEFAULT_SIZES } from './sizes.js';
+import { environmentApi, type NetworkPeer } from '../../apis/environment.ts';
+import { LIMITS } from '../../apis/limits.ts';
+import { PlatformError } from '../../apis/platform-error.ts';
+import { type Composition, defineComposition } from '../define-composition.ts';
+import { refuse } from '../refusal.ts';
+import { SHIPPED_ROLES } from '../roles.ts';
+import { Network, type NetworkProps } from './network.ts';
+import { type Context, checkOptions, type EnvironmentOptions } from './options.ts';
+import { BUILTIN_PEERS, CLUSTER_DNS, type NamedPeer, resolvePeer } from './peers.ts';
+import { PullSecrets } from './pull-secrets.ts';
+import { Capacity, DEFAULT_SIZES } from './sizes.ts';
 
 const POD_SECURITY = {
   'pod-security.kubernetes.io/enforce': 'baseline',

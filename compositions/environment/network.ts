@@ -1,6 +1,6 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import type { NamedPeer } from './peers.js';
+import type { NamedPeer } from './peers.ts';
 
 export interface NetworkProps {
   readonly dns: NamedPeer;

@@ -1,9 +1,9 @@
 import type { Chart } from 'cdk8s';
-import type { EnvironmentSpec } from '../../apis/environment.js';
-import { refuseUnknownOptions } from '../../apis/platform-error.js';
-import type { CompositionProps, RenderContext } from '../define-composition.js';
-import type { NamedPeer } from './peers.js';
-import type { Size } from './sizes.js';
+import type { EnvironmentSpec } from '../../apis/environment.ts';
+import { refuseUnknownOptions } from '../../apis/platform-error.ts';
+import type { CompositionProps, RenderContext } from '../define-composition.ts';
+import type { NamedPeer } from './peers.ts';
+import type { Size } from './sizes.ts';
 
 export type Context = RenderContext<EnvironmentSpec>;
 type Props = CompositionProps<EnvironmentSpec>;

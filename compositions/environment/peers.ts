@@ -1,9 +1,9 @@
 import type { k8s } from 'cdk8s-plus-28';
-import { PRIVATE_NETWORKS, parseCidr } from '../../apis/cidr.js';
-import type { NetworkPeer } from '../../apis/environment.js';
-import { LABELS } from '../../apis/marks.js';
-import { NAMESPACE_NAME_LABEL } from '../../apis/network-policy.js';
-import { refuse } from '../refusal.js';
+import { PRIVATE_NETWORKS, parseCidr } from '../../apis/cidr.ts';
+import type { NetworkPeer } from '../../apis/environment.ts';
+import { LABELS } from '../../apis/marks.ts';
+import { NAMESPACE_NAME_LABEL } from '../../apis/network-policy.ts';
+import { refuse } from '../refusal.ts';
 
 export type Protocol = NonNullable<NetworkPeer['protocol']>;
 

@@ -1,6 +1,6 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import type { SecretReferences } from '../secrets.js';
+import type { SecretReferences } from '../secrets.ts';
 
 const KEY = '.dockerconfigjson';
 

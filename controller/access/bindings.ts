@@ -1,9 +1,9 @@
-import type { Ref } from '../../apis/object.js';
-import type { Binding } from '../../apis/rbac.js';
-import type { WantedAccess } from '../../engine/access-plan.js';
-import { claimsByName } from '../../engine/access-plan.js';
-import { carriesGrants, isNamedFor } from '../../engine/bindings.js';
-import type { Work } from '../work.js';
+import type { Ref } from '../../apis/object.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import type { WantedAccess } from '../../engine/access-plan.ts';
+import { claimsByName } from '../../engine/access-plan.ts';
+import { carriesGrants, isNamedFor } from '../../engine/bindings.ts';
+import type { Work } from '../work.ts';
 
 /** The bindings that carry an owner's grants: those with its mark, and in its namespace those with its names. */
 export function ownBindings({ services: { caches, exists }, key }: Work, wanted: WantedAccess): Binding[] {

@@ -1,15 +1,15 @@
-import type { RevocationSpec } from '../../apis/generated/types.js';
-import { LABELS } from '../../apis/marks.js';
-import type { Binding } from '../../apis/rbac.js';
-import { REVOCATIONS, type Revocation } from '../../apis/revocation.js';
-import { describeSubject, subjectKey } from '../../apis/subject.js';
-import { parseTime } from '../../apis/time.js';
-import { type WantedAccess, withRemovals } from '../../engine/access-plan.js';
-import { buildBinding, type Removal, readBinding } from '../../engine/bindings.js';
-import { isApiError } from '../kube/errors.js';
-import type { Work } from '../work.js';
-import { ownBindings } from './bindings.js';
-import { losesNothing, verify } from './verify.js';
+import type { RevocationSpec } from '../../apis/generated/types.ts';
+import { LABELS } from '../../apis/marks.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
+import { describeSubject, subjectKey } from '../../apis/subject.ts';
+import { parseTime } from '../../apis/time.ts';
+import { type WantedAccess, withRemovals } from '../../engine/access-plan.ts';
+import { buildBinding, type Removal, readBinding } from '../../engine/bindings.ts';
+import { isApiError } from '../kube/errors.ts';
+import type { Work } from '../work.ts';
+import { ownBindings } from './bindings.ts';
+import { losesNothing, verify } from './verify.ts';
 
 const RECHECK_MS = { least: 100, most: 5000 };
 

@@ -1,16 +1,16 @@
-import type { Lockout } from '../../apis/lockout.js';
-import { ANNOTATIONS } from '../../apis/marks.js';
-import { nameOf } from '../../apis/object.js';
-import { formatPath } from '../../apis/path.js';
-import type { Binding } from '../../apis/rbac.js';
-import { subjectKey } from '../../apis/subject.js';
-import { type WantedAccess, wantedBindings, withRemovals } from '../../engine/access-plan.js';
-import { buildBinding, type GrantBinding, lacksHolders, readBinding } from '../../engine/bindings.js';
-import { foreignManagers } from '../../engine/fields.js';
-import { sealedDifferences } from '../../engine/sealed.js';
-import { type Repair, Stale } from '../status/report.js';
-import type { Work } from '../work.js';
-import { ownBindings } from './bindings.js';
+import type { Lockout } from '../../apis/lockout.ts';
+import { ANNOTATIONS } from '../../apis/marks.ts';
+import { nameOf } from '../../apis/object.ts';
+import { formatPath } from '../../apis/path.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import { subjectKey } from '../../apis/subject.ts';
+import { type WantedAccess, wantedBindings, withRemovals } from '../../engine/access-plan.ts';
+import { buildBinding, type GrantBinding, lacksHolders, readBinding } from '../../engine/bindings.ts';
+import { foreignManagers } from '../../engine/fields.ts';
+import { sealedDifferences } from '../../engine/sealed.ts';
+import { type Repair, Stale } from '../status/report.ts';
+import type { Work } from '../work.ts';
+import { ownBindings } from './bindings.ts';
 
 interface Change {
   readonly binding: GrantBinding;

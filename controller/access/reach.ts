@@ -1,10 +1,10 @@
-import { valueAt } from '../../apis/path.js';
-import type { Binding, RbacRole, RbacRule } from '../../apis/rbac.js';
-import { ROLES } from '../../apis/resources.js';
-import { type Identity, type Subject, subjectKey } from '../../apis/subject.js';
-import { allows, builtInScope, type Permission } from '../../engine/permissions.js';
-import { subjectsOf } from '../watch/caches.js';
-import type { Work } from '../work.js';
+import { valueAt } from '../../apis/path.ts';
+import type { Binding, RbacRole, RbacRule } from '../../apis/rbac.ts';
+import { ROLES } from '../../apis/resources.ts';
+import { type Identity, type Subject, subjectKey } from '../../apis/subject.ts';
+import { allows, builtInScope, type Permission } from '../../engine/permissions.ts';
+import { subjectsOf } from '../watch/caches.ts';
+import type { Work } from '../work.ts';
 
 /** Which bindings, Berth's or not, could let a subject into a namespace. They choose what the API server is asked. */
 

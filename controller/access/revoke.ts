@@ -1,15 +1,15 @@
-import { digest } from '../../apis/digest.js';
-import { nameOf } from '../../apis/object.js';
-import type { Binding } from '../../apis/rbac.js';
-import { subjectKey } from '../../apis/subject.js';
-import { parseTime } from '../../apis/time.js';
-import { type WantedAccess, withRemovals } from '../../engine/access-plan.js';
-import { buildBinding, type GrantBinding, readBinding } from '../../engine/bindings.js';
-import { TEAM_ROLES } from '../../engine/grants.js';
-import { isApiError } from '../kube/errors.js';
-import { Changed, type Work } from '../work.js';
-import { ownBindings } from './bindings.js';
-import { prove } from './evidence.js';
+import { digest } from '../../apis/digest.ts';
+import { nameOf } from '../../apis/object.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import { subjectKey } from '../../apis/subject.ts';
+import { parseTime } from '../../apis/time.ts';
+import { type WantedAccess, withRemovals } from '../../engine/access-plan.ts';
+import { buildBinding, type GrantBinding, readBinding } from '../../engine/bindings.ts';
+import { TEAM_ROLES } from '../../engine/grants.ts';
+import { isApiError } from '../kube/errors.ts';
+import { Changed, type Work } from '../work.ts';
+import { ownBindings } from './bindings.ts';
+import { prove } from './evidence.ts';
 
 const TRIES_WITHOUT_NOTE = 5;
 

@@ -1,15 +1,15 @@
-import type { RevocationSpec } from '../../apis/generated/types.js';
-import { type KubeObject, nameOf } from '../../apis/object.js';
-import { valueAt } from '../../apis/path.js';
-import type { Binding, RbacRule } from '../../apis/rbac.js';
-import { ACCESS_REVIEWS, ROLE_BINDINGS } from '../../apis/resources.js';
-import { type Identity, identityOf, type Subject, subjectKey } from '../../apis/subject.js';
-import { parseTime } from '../../apis/time.js';
-import type { Removal } from '../../engine/bindings.js';
-import { allows, describeResource, lostPermissions, type Permission, permissionsOf } from '../../engine/permissions.js';
-import { isApiError } from '../kube/errors.js';
-import type { Work } from '../work.js';
-import { bindingsReaching, clusterRules, groupsReaching, isNamespaced, rulesOf } from './reach.js';
+import type { RevocationSpec } from '../../apis/generated/types.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
+import type { Binding, RbacRule } from '../../apis/rbac.ts';
+import { ACCESS_REVIEWS, ROLE_BINDINGS } from '../../apis/resources.ts';
+import { type Identity, identityOf, type Subject, subjectKey } from '../../apis/subject.ts';
+import { parseTime } from '../../apis/time.ts';
+import type { Removal } from '../../engine/bindings.ts';
+import { allows, describeResource, lostPermissions, type Permission, permissionsOf } from '../../engine/permissions.ts';
+import { isApiError } from '../kube/errors.ts';
+import type { Work } from '../work.ts';
+import { bindingsReaching, clusterRules, groupsReaching, isNamespaced, rulesOf } from './reach.ts';
 
 export type Proof = Pick<RevocationSpec, 'outcome' | 'checks' | 'groups' | 'residual' | 'uncheckedGroups'>;
 

@@ -1,12 +1,12 @@
-import { nameOf } from '../../apis/object.js';
-import { isA, isFence, isSealed, SECRETS } from '../../apis/resources.js';
-import { type Child, childKey } from '../../engine/child.js';
-import { readinessOf } from '../../engine/readiness.js';
-import { isApiError } from '../kube/errors.js';
-import { applyOutside } from '../outside/open.js';
-import type { Work } from '../work.js';
-import { type Applied, applyObject } from './object.js';
-import { resolveSecret } from './secrets.js';
+import { nameOf } from '../../apis/object.ts';
+import { isA, isFence, isSealed, SECRETS } from '../../apis/resources.ts';
+import { type Child, childKey } from '../../engine/child.ts';
+import { readinessOf } from '../../engine/readiness.ts';
+import { isApiError } from '../kube/errors.ts';
+import { applyOutside } from '../outside/open.ts';
+import type { Work } from '../work.ts';
+import { type Applied, applyObject } from './object.ts';
+import { resolveSecret } from './secrets.ts';
 
 export interface Surroundings {
   /** Fences that were in place at the last pass. One that has to be created again was deleted by someone. */

@@ -1,13 +1,13 @@
-import { ANNOTATIONS } from '../../apis/marks.js';
-import { type KubeObject, type ManagedFieldsEntry, nameOf } from '../../apis/object.js';
-import { formatPath, type Path, toJsonPointer } from '../../apis/path.js';
-import { isSealed } from '../../apis/resources.js';
-import { type Change, diff, type ForeignField } from '../../engine/diff.js';
-import { covers, isRestored } from '../../engine/fields.js';
-import { foreignAdditions } from '../../engine/sealed.js';
-import type { Cache } from '../kube/cache.js';
-import { isApiError } from '../kube/errors.js';
-import { Changed, type Work } from '../work.js';
+import { ANNOTATIONS } from '../../apis/marks.ts';
+import { type KubeObject, type ManagedFieldsEntry, nameOf } from '../../apis/object.ts';
+import { formatPath, type Path, toJsonPointer } from '../../apis/path.ts';
+import { isSealed } from '../../apis/resources.ts';
+import { type Change, diff, type ForeignField } from '../../engine/diff.ts';
+import { covers, isRestored } from '../../engine/fields.ts';
+import { foreignAdditions } from '../../engine/sealed.ts';
+import type { Cache } from '../kube/cache.ts';
+import { isApiError } from '../kube/errors.ts';
+import { Changed, type Work } from '../work.ts';
 
 /** The object to apply, given the live one. Undefined if it cannot be made now, with the reason in the report. */
 export type Build = (live: KubeObject | undefined) => KubeObject | undefined;

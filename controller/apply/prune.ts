@@ -1,10 +1,10 @@
-import { MANAGED, markedOwner } from '../../apis/marks.js';
-import { type KubeObject, nameOf } from '../../apis/object.js';
-import { resourceNamed } from '../../apis/resources.js';
-import { carriesGrants } from '../../engine/bindings.js';
-import { childKey } from '../../engine/child.js';
-import { isApiError } from '../kube/errors.js';
-import type { Work } from '../work.js';
+import { MANAGED, markedOwner } from '../../apis/marks.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { resourceNamed } from '../../apis/resources.ts';
+import { carriesGrants } from '../../engine/bindings.ts';
+import { childKey } from '../../engine/child.ts';
+import { isApiError } from '../kube/errors.ts';
+import type { Work } from '../work.ts';
 
 /** The owner's children of these types in one namespace, from the caches. Types that are not watched are left out. */
 export function cachedChildren(

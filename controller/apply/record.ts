@@ -1,11 +1,11 @@
-import type { KubeObject } from '../../apis/object.js';
-import { toJsonPointer } from '../../apis/path.js';
-import { guestRecordKey, type OwnerRecord, readRecord } from '../../apis/record.js';
-import { namespaceOf, sameRecord } from '../../engine/acceptance.js';
-import { diff } from '../../engine/diff.js';
-import { berthEntry } from '../../engine/fields.js';
-import type { JsonPatch, Work } from '../work.js';
-import { reportRepair } from './object.js';
+import type { KubeObject } from '../../apis/object.ts';
+import { toJsonPointer } from '../../apis/path.ts';
+import { guestRecordKey, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import { namespaceOf, sameRecord } from '../../engine/acceptance.ts';
+import { diff } from '../../engine/diff.ts';
+import { berthEntry } from '../../engine/fields.ts';
+import type { JsonPatch, Work } from '../work.ts';
+import { reportRepair } from './object.ts';
 
 /** Where a record is kept. `live` is undefined for a namespace that is still to be claimed. */
 export interface Site {

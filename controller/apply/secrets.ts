@@ -1,10 +1,10 @@
 import { randomInt } from 'node:crypto';
-import { ANNOTATIONS, jsonAnnotation } from '../../apis/marks.js';
-import { isRecord, type KubeObject, type Ref } from '../../apis/object.js';
-import type { Child } from '../../engine/child.js';
-import type { SecretReference } from '../../engine/secret-references.js';
-import type { Secret } from '../watch/secret-sources.js';
-import type { Work } from '../work.js';
+import { ANNOTATIONS, jsonAnnotation } from '../../apis/marks.ts';
+import { isRecord, type KubeObject, type Ref } from '../../apis/object.ts';
+import type { Child } from '../../engine/child.ts';
+import type { SecretReference } from '../../engine/secret-references.ts';
+import type { Secret } from '../watch/secret-sources.ts';
+import type { Work } from '../work.ts';
 
 const ALPHABET = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789';
 

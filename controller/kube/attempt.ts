@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
-import type { Cancel, Channel, Outgoing, Receiver } from './connections.js';
-import { NoAnswer } from './errors.js';
+import type { Cancel, Channel, Outgoing, Receiver } from './connections.ts';
+import { NoAnswer } from './errors.ts';
 
 export interface Answer {
   readonly status: number;

@@ -1,11 +1,11 @@
-import type { KubeObject, Ref, Resource } from '../../apis/object.js';
-import { isFinalized, type KubeClient, type Page } from './client.js';
-import { type ApiError, isApiError } from './errors.js';
-import { type Change, Mirror, type Origin } from './mirror.js';
-import { matcher, type Selection } from './selection.js';
-import { type Indexes, keyOf, type Packed, pack, Store } from './store.js';
-import { Watcher } from './watcher.js';
-import type { WatchEvent } from './wire.js';
+import type { KubeObject, Ref, Resource } from '../../apis/object.ts';
+import { isFinalized, type KubeClient, type Page } from './client.ts';
+import { type ApiError, isApiError } from './errors.ts';
+import { type Change, Mirror, type Origin } from './mirror.ts';
+import { matcher, type Selection } from './selection.ts';
+import { type Indexes, keyOf, type Packed, pack, Store } from './store.ts';
+import { Watcher } from './watcher.ts';
+import type { WatchEvent } from './wire.ts';
 
 export type { Origin };
 

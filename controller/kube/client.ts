@@ -1,12 +1,12 @@
-import type { KubeObject, Ref, Resource } from '../../apis/object.js';
-import { valueAt } from '../../apis/path.js';
-import type { Answer } from './attempt.js';
-import { ApiError, type Call, isApiError, NoAnswer, unanswered } from './errors.js';
-import { collectionPath, isAddressable, objectPath, query } from './paths.js';
-import type { Selection } from './selection.js';
-import { Throttle } from './throttle.js';
-import { type Exchange, Transport, type TransportOptions } from './transport.js';
-import { bodyOf, encode, eventOf, refusalOf, type WatchEvent } from './wire.js';
+import type { KubeObject, Ref, Resource } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
+import type { Answer } from './attempt.ts';
+import { ApiError, type Call, isApiError, NoAnswer, unanswered } from './errors.ts';
+import { collectionPath, isAddressable, objectPath, query } from './paths.ts';
+import type { Selection } from './selection.ts';
+import { Throttle } from './throttle.ts';
+import { type Exchange, Transport, type TransportOptions } from './transport.ts';
+import { bodyOf, encode, eventOf, refusalOf, type WatchEvent } from './wire.ts';
 
 export type ConnectOptions = TransportOptions;
 

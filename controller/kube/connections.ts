@@ -4,10 +4,10 @@ import { type ClientHttp2Session, connect, constants } from 'node:http2';
 import type { Socket } from 'node:net';
 import type { Duplex, Readable } from 'node:stream';
 import { TLSSocket } from 'node:tls';
-import type { Certificates } from './credentials.js';
-import { dial } from './dial.js';
-import { NoAnswer } from './errors.js';
-import type { Target } from './kubeconfig.js';
+import type { Certificates } from './credentials.ts';
+import { dial } from './dial.ts';
+import { NoAnswer } from './errors.ts';
+import type { Target } from './kubeconfig.ts';
 
 export interface Outgoing {
   readonly method: string;

@@ -1,7 +1,7 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { ExecAuth } from '@kubernetes/client-node/dist/exec_auth.js';
-import { KubeconfigError, systemCode } from './errors.js';
-import { type KubeconfigOptions, loadTarget, readNamed, type Target } from './kubeconfig.js';
+import { KubeconfigError, systemCode } from './errors.ts';
+import { type KubeconfigOptions, loadTarget, readNamed, type Target } from './kubeconfig.ts';
 
 export interface Certificates {
   readonly ca?: string;

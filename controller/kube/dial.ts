@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
-import type { Certificates } from './credentials.js';
-import { NoAnswer } from './errors.js';
-import type { Target } from './kubeconfig.js';
+import type { Certificates } from './credentials.ts';
+import { NoAnswer } from './errors.ts';
+import type { Target } from './kubeconfig.ts';
 
 const DIAL_DEADLINE_MS = 10_000;
 

@@ -1,6 +1,6 @@
-import type { Resource } from '../../apis/object.js';
-import type { KubeClient } from './client.js';
-import { groupPath } from './paths.js';
+import type { Resource } from '../../apis/object.ts';
+import type { KubeClient } from './client.ts';
+import { groupPath } from './paths.ts';
 
 export interface ServedResource extends Resource {
   readonly namespaced: boolean;

@@ -1,5 +1,5 @@
-import { isRecord, type Ref, type Resource } from '../../apis/object.js';
-import { formatPath, type Path } from '../../apis/path.js';
+import { isRecord, type Ref, type Resource } from '../../apis/object.ts';
+import { formatPath, type Path } from '../../apis/path.ts';
 
 export type Verb = 'get' | 'list' | 'watch' | 'create' | 'apply' | 'patch' | 'delete';
 

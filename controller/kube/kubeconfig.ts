@@ -4,9 +4,10 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 // client-node's entry point, and its KubeConfig class, load every generated API class: 70 MB and half a second.
 import { type Cluster, newClusters, newUsers, type User } from '@kubernetes/client-node/dist/config_types.js';
-import { load, YAMLException } from 'js-yaml';
-import { isRecord } from '../../apis/object.js';
-import { KubeconfigError, systemCode } from './errors.js';
+import { CORE_SCHEMA, mergeTag, YAMLException } from 'js-yaml';
+import { isRecord } from '../../apis/object.ts';
+import { parseYaml, valueOfYaml } from '../../apis/yaml.ts';
+import { KubeconfigError, systemCode } from './errors.ts';
 
 export interface KubeconfigOptions {
   /** Default: the files in KUBECONFIG, else ~/.kube/config, else the pod's service account. */
@@ -51,18 +52,18 @@ export function readNamed(what: string, path: string): string {
 }
 
 function read(path: string): File {
-  const content = parseYaml(path, readNamed('kubeconfig', path)) ?? {};
+  const content = parse(path, readNamed('kubeconfig', path)) ?? {};
   if (!isRecord(content)) throw new KubeconfigError(`${path} is not a kubeconfig`);
   return { path, content };
 }
 
-function parseYaml(path: string, source: string): unknown {
+function parse(path: string, source: string): unknown {
   try {
     // kubectl lets a repeated key override the earlier one here.
-    return load(source, { json: true });
+    return valueOfYaml(parseYaml(source), { json: true, schema: CORE_SCHEMA.withTags(mergeTag) });
   } catch (error) {
     // The parser's message quotes the line, which may hold a token.
-    const line = error instanceof YAMLException ? ` (line ${error.mark.line + 1})` : '';
+    const line = error instanceof YAMLException && error.mark ? ` (line ${error.mark.line + 1})` : '';
     throw new KubeconfigError(`the kubeconfig ${path} is not valid YAML${line}`);
   }
 }

@@ -1,9 +1,9 @@
-import type { KubeObject, Ref, Resource } from '../../apis/object.js';
-import { sleep, systemClock } from '../runtime/clock.js';
-import { describeError, type Logger } from '../runtime/log.js';
-import { Cache } from './cache.js';
-import type { KubeClient } from './client.js';
-import { isApiError } from './errors.js';
+import type { KubeObject, Ref, Resource } from '../../apis/object.ts';
+import { sleep, systemClock } from '../runtime/clock.ts';
+import { describeError, type Logger } from '../runtime/log.ts';
+import { Cache } from './cache.ts';
+import type { KubeClient } from './client.ts';
+import { isApiError } from './errors.ts';
 
 export const LEASES: Resource = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
 
@@ -125,20 +125,19 @@ export class Election {
   async #claim(deadlineMs: number, outer: AbortSignal): Promise<boolean> {
     const { lease: ref, log } = this.#options;
     const sentAt = performance.now();
+    const signal = AbortSignal.any([outer, AbortSignal.timeout(Math.ceil(Math.max(0, deadlineMs)))]);
     try {
-      return await within(deadlineMs, outer, async (signal) => {
-        const lease = this.held ? this.#cache.get(ref) : await this.#cache.refresh(ref, signal);
-        if (performance.now() < this.#othersUntil) return false;
-        try {
-          await this.#cache.write(ref, () => this.#write(lease, signal));
-        } catch (error) {
-          if (!isApiError(error, 404, 409)) throw error;
-          await this.#cache.refresh(ref, signal);
-          return false;
-        }
-        if (performance.now() >= this.#othersUntil) this.#heldUntil = sentAt + this.#tenureMs;
-        return this.held;
-      });
+      const lease = this.held ? this.#cache.get(ref) : await this.#cache.refresh(ref, signal);
+      if (performance.now() < this.#othersUntil) return false;
+      try {
+        await this.#cache.write(ref, () => this.#write(lease, signal));
+      } catch (error) {
+        if (!isApiError(error, 404, 409)) throw error;
+        await this.#cache.refresh(ref, signal);
+        return false;
+      }
+      if (performance.now() >= this.#othersUntil) this.#heldUntil = sentAt + this.#tenureMs;
+      return this.held;
     } catch (error) {
       if (!outer.aborted) log.warn(describeError(error), 'cannot claim the lease');
       return false;
@@ -177,25 +176,7 @@ export class Election {
 
   /** Waits for `ms`, or until someone else changes the Lease. */
   async #rest(ms: number, signal: AbortSignal): Promise<void> {
-    const changed = new AbortController();
-    this.#changed = changed;
-    const stop = () => changed.abort();
-    signal.addEventListener('abort', stop);
-    if (!signal.aborted) await sleep(systemClock, ms, changed.signal).catch(() => {});
-    signal.removeEventListener('abort', stop);
-  }
-}
-
-/** AbortSignal.any would do, but on Node.js 20 each use leaves something behind on a long-lived signal. */
-async function within<R>(ms: number, outer: AbortSignal, work: (signal: AbortSignal) => Promise<R>): Promise<R> {
-  const inner = new AbortController();
-  const stop = () => inner.abort();
-  const timer = setTimeout(stop, ms);
-  outer.addEventListener('abort', stop);
-  try {
-    return await work(inner.signal);
-  } finally {
-    clearTimeout(timer);
-    outer.removeEventListener('abort', stop);
+    this.#changed = new AbortController();
+    await sleep(systemClock, ms, AbortSignal.any([signal, this.#changed.signal])).catch(() => {});
   }
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeObject } from '../../apis/object.js';
-import type { Packed, Store } from './store.js';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Packed, Store } from './store.ts';
 
 export type Origin = 'initial' | 'watch' | 'own';
 

@@ -1,4 +1,4 @@
-import type { Ref, Resource } from '../../apis/object.js';
+import type { Ref, Resource } from '../../apis/object.ts';
 
 export function groupPath(apiVersion: string): string {
   return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;

@@ -1,5 +1,5 @@
-import type { KubeObject } from '../../apis/object.js';
-import { valueAt } from '../../apis/path.js';
+import type { KubeObject } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
 
 /** Which of a kind's objects to list or watch. */
 export interface Selection {

@@ -1,4 +1,4 @@
-import type { KubeObject, Ref } from '../../apis/object.js';
+import type { KubeObject, Ref } from '../../apis/object.ts';
 
 export type Indexes<T> = Readonly<Record<string, (object: T) => readonly string[]>>;
 

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { sleep, systemClock } from '../runtime/clock.js';
+import { sleep, systemClock } from '../runtime/clock.ts';
 
 const MAX_IN_FLIGHT = 96;
 const MIN_IN_FLIGHT = 2;

@@ -1,9 +1,9 @@
 import type { OutgoingHttpHeaders } from 'node:http';
-import { type Answer, Attempt } from './attempt.js';
-import { Connections, TurnedAway } from './connections.js';
-import { type Certificates, Credentials, type Identity } from './credentials.js';
-import { isApiError, NoAnswer } from './errors.js';
-import { type KubeconfigOptions, loadTarget, type Target } from './kubeconfig.js';
+import { type Answer, Attempt } from './attempt.ts';
+import { Connections, TurnedAway } from './connections.ts';
+import { type Certificates, Credentials, type Identity } from './credentials.ts';
+import { isApiError, NoAnswer } from './errors.ts';
+import { type KubeconfigOptions, loadTarget, type Target } from './kubeconfig.ts';
 
 export interface TransportOptions extends KubeconfigOptions {
   /** How long a call may go without receiving anything. Default: 20 s. */

@@ -1,10 +1,10 @@
-import type { KubeObject, Resource } from '../../apis/object.js';
-import { backoff } from '../runtime/backoff.js';
-import { sleep, systemClock } from '../runtime/clock.js';
-import type { KubeClient, Page } from './client.js';
-import { isApiError } from './errors.js';
-import type { Selection } from './selection.js';
-import type { WatchEvent } from './wire.js';
+import type { KubeObject, Resource } from '../../apis/object.ts';
+import { backoff } from '../runtime/backoff.ts';
+import { sleep, systemClock } from '../runtime/clock.ts';
+import type { KubeClient, Page } from './client.ts';
+import { isApiError } from './errors.ts';
+import type { Selection } from './selection.ts';
+import type { WatchEvent } from './wire.ts';
 
 export interface Sink<T> {
   /** Takes a whole list, and resolves to the version to watch from. */

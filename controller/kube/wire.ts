@@ -1,6 +1,6 @@
-import { isRecord } from '../../apis/object.js';
-import type { Answer } from './attempt.js';
-import { ApiError, type Call, NoAnswer, refused } from './errors.js';
+import { isRecord } from '../../apis/object.ts';
+import type { Answer } from './attempt.ts';
+import { ApiError, type Call, NoAnswer, refused } from './errors.ts';
 
 export interface WatchEvent<T> {
   readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';

@@ -1,12 +1,12 @@
-import { digest } from '../../apis/digest.js';
-import { SYSTEM_NAMESPACE } from '../../apis/marks.js';
-import type { Problem } from '../../apis/reasons.js';
-import type { OutsideIntent } from '../../apis/record.js';
-import type { OutsideSystem } from '../../compositions/outside.js';
-import { readSource, textOf } from '../apply/secrets.js';
-import type { Work } from '../work.js';
-import { type Claimant, claimOf, outsideId } from './identity.js';
-import type { Failure, Job } from './jobs.js';
+import { digest } from '../../apis/digest.ts';
+import { SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import type { Problem } from '../../apis/reasons.ts';
+import type { OutsideIntent } from '../../apis/record.ts';
+import type { OutsideSystem } from '../../compositions/outside.ts';
+import { readSource, textOf } from '../apply/secrets.ts';
+import type { Work } from '../work.ts';
+import { type Claimant, claimOf, outsideId } from './identity.ts';
+import type { Failure, Job } from './jobs.ts';
 
 /** One request's resource on one system. */
 export interface Target extends Pick<Job, 'system' | 'call'> {

@@ -1,13 +1,13 @@
-import { digest } from '../../apis/digest.js';
-import type { OutsideIntent } from '../../apis/record.js';
-import type { Found } from '../../compositions/outside.js';
-import type { Withholding } from '../../engine/grants.js';
-import { writeRevocation } from '../access/evidence.js';
-import { isApiError } from '../kube/errors.js';
-import type { Work } from '../work.js';
-import { reached, type Target, targetOf } from './call.js';
-import { isAnotherClusters, parseStamp } from './identity.js';
-import type { Job } from './jobs.js';
+import { digest } from '../../apis/digest.ts';
+import type { OutsideIntent } from '../../apis/record.ts';
+import type { Found } from '../../compositions/outside.ts';
+import type { Withholding } from '../../engine/grants.ts';
+import { writeRevocation } from '../access/evidence.ts';
+import { isApiError } from '../kube/errors.ts';
+import type { Work } from '../work.ts';
+import { reached, type Target, targetOf } from './call.ts';
+import { isAnotherClusters, parseStamp } from './identity.ts';
+import type { Job } from './jobs.ts';
 
 export interface Closing extends Withholding {
   readonly namespace: string;

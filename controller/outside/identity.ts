@@ -1,6 +1,6 @@
-import { digest } from '../../apis/digest.js';
-import { type Owner, ownerKey } from '../../apis/marks.js';
-import type { OutsideIntent } from '../../apis/record.js';
+import { digest } from '../../apis/digest.ts';
+import { type Owner, ownerKey } from '../../apis/marks.ts';
+import type { OutsideIntent } from '../../apis/record.ts';
 
 /**
  * The namespace is part of the name, so that a request which is filed again in another environment does not bring the

@@ -1,6 +1,6 @@
-import type { Found, OutsideCall, OutsideSystem } from '../../compositions/outside.js';
-import type { Clock } from '../runtime/clock.js';
-import { Lane } from './lane.js';
+import type { Found, OutsideCall, OutsideSystem } from '../../compositions/outside.ts';
+import type { Clock } from '../runtime/clock.ts';
+import { Lane } from './lane.ts';
 
 /** What was thrown is not kept: it could quote a password. */
 export type Failure = 'unavailable' | 'refused' | 'busy' | 'foreign' | 'elsewhere' | 'unfinished' | 'unrecorded';
@@ -28,15 +28,17 @@ export interface Answer {
 /** Calls to outside systems run here, beside the passes, so that an outage holds no worker and no other system. */
 export class OutsideJobs {
   readonly #lanes = new Map<string, Lane>();
+  readonly #clock: Clock;
+  readonly #wake: (key: string) => void;
 
-  constructor(
-    private readonly clock: Clock,
-    private readonly wake: (key: string) => void,
-  ) {}
+  constructor(clock: Clock, wake: (key: string) => void) {
+    this.#clock = clock;
+    this.#wake = wake;
+  }
 
   /** The job's last answer, if it has one. It is started unless it is under way or that answer is recent. */
   poll(job: Job): Answer | undefined {
-    const lane = this.#lanes.get(job.system.name) ?? new Lane(job.system, this.clock, this.wake);
+    const lane = this.#lanes.get(job.system.name) ?? new Lane(job.system, this.#clock, this.#wake);
     this.#lanes.set(job.system.name, lane);
     return lane.poll(job);
   }

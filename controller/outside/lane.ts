@@ -1,8 +1,8 @@
-import { digest } from '../../apis/digest.js';
-import type { OutsideCall, OutsideSystem } from '../../compositions/outside.js';
-import { backoff, type Pace } from '../runtime/backoff.js';
-import type { Clock } from '../runtime/clock.js';
-import type { Answer, Failure, Job } from './jobs.js';
+import { digest } from '../../apis/digest.ts';
+import type { OutsideCall, OutsideSystem } from '../../compositions/outside.ts';
+import { backoff, type Pace } from '../runtime/backoff.ts';
+import type { Clock } from '../runtime/clock.ts';
+import type { Answer, Failure, Job } from './jobs.ts';
 
 const RETRY: Pace = { firstMs: 250, capMs: 15_000 };
 /** An outside system has no watch, so what is changed there is found by asking again. */
@@ -32,12 +32,15 @@ export class Lane {
   readonly #ordinary = new Set<Slot>();
   #workers = 0;
   #outage?: Outage;
+  readonly #system: OutsideSystem;
+  readonly #clock: Clock;
+  readonly #wake: (key: string) => void;
 
-  constructor(
-    private readonly system: OutsideSystem,
-    private readonly clock: Clock,
-    private readonly wake: (key: string) => void,
-  ) {}
+  constructor(system: OutsideSystem, clock: Clock, wake: (key: string) => void) {
+    this.#system = system;
+    this.#clock = clock;
+    this.#wake = wake;
+  }
 
   poll(job: Job): Answer | undefined {
     const owned = this.#slots.get(job.owner) ?? new Map<string, Slot>();
@@ -47,7 +50,7 @@ export class Lane {
     if (!sameJob(slot.job, job)) Object.assign(slot, { answer: undefined, failures: 0 });
     slot.job = job;
     const { answer } = slot;
-    if (answer && answer.askAgainAt > this.clock.now()) return answer;
+    if (answer && answer.askAgainAt > this.#clock.now()) return answer;
     if (!slot.running) this.#enqueue(slot);
     return answer && { failure: answer.failure };
   }
@@ -68,7 +71,7 @@ export class Lane {
     if (queue.has(slot)) return;
     this.#dequeue(slot);
     queue.add(slot);
-    if (this.#workers < this.system.concurrency) void this.#work();
+    if (this.#workers < this.#system.concurrency) void this.#work();
   }
 
   #dequeue(slot: Slot): void {
@@ -95,15 +98,15 @@ export class Lane {
     if (sameJob(slot.job, job) && !job.signal.aborted) {
       const pause = failure ? backoff(RETRY, slot.failures) : backoff(RECHECK, 0);
       slot.failures = failure ? slot.failures + 1 : 0;
-      slot.answer = { failure, askAgainAt: Math.max(this.clock.now() + pause, this.#outageFor(job)?.until ?? 0) };
+      slot.answer = { failure, askAgainAt: Math.max(this.#clock.now() + pause, this.#outageFor(job)?.until ?? 0) };
     }
-    this.wake(job.owner);
+    this.#wake(job.owner);
   }
 
   /** Mended credentials are tried at once. */
   #outageFor({ call }: Job): Outage | undefined {
     const outage = this.#outage;
-    return outage && outage.until > this.clock.now() && outage.credentials === digest(call.credentials)
+    return outage && outage.until > this.#clock.now() && outage.credentials === digest(call.credentials)
       ? outage
       : undefined;
   }
@@ -113,7 +116,7 @@ export class Lane {
     let answered = false;
     try {
       return await this.#withinDeadline(job, async (call) => {
-        const found = await this.system.find(call);
+        const found = await this.#system.find(call);
         call.signal.throwIfAborted();
         answered = true;
         this.#outage = undefined;
@@ -124,7 +127,7 @@ export class Lane {
       const failure = error instanceof Error && error.name === 'CredentialsRefused' ? 'refused' : 'unavailable';
       // One resource's trouble is not the system's, so only a failed look-up makes the others wait.
       if (!answered && !job.signal.aborted) {
-        const until = this.clock.now() + backoff(RETRY, failures);
+        const until = this.#clock.now() + backoff(RETRY, failures);
         this.#outage = { failure, credentials: digest(job.call.credentials), until, failures: failures + 1 };
       }
       return failure;
@@ -136,7 +139,7 @@ export class Lane {
     signal.throwIfAborted();
     const deadline = new AbortController();
     const expire = (): void => deadline.abort();
-    const cancel = this.clock.after(this.system.deadlineMs, expire);
+    const cancel = this.#clock.after(this.#system.deadlineMs, expire);
     signal.addEventListener('abort', expire);
     return new Promise<T>((resolve, reject) => {
       deadline.signal.addEventListener('abort', () => reject(deadline.signal.reason));

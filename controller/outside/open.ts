@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { digest } from '../../apis/digest.js';
-import type { Found } from '../../compositions/outside.js';
-import type { Child } from '../../engine/child.js';
-import { attempt } from '../../engine/deadline.js';
-import { type Applied, applyObject } from '../apply/object.js';
-import { resolveSecret, textOf } from '../apply/secrets.js';
-import { holdingsOf } from '../holdings.js';
-import type { Secret } from '../watch/secret-sources.js';
-import type { Work } from '../work.js';
-import { failureProblem, reached, type Target, targetOf } from './call.js';
-import { formatStamp, isAnotherClusters, parseStamp } from './identity.js';
-import type { Failure, Job } from './jobs.js';
+import { digest } from '../../apis/digest.ts';
+import type { Found } from '../../compositions/outside.ts';
+import type { Child } from '../../engine/child.ts';
+import { attempt } from '../../engine/deadline.ts';
+import { type Applied, applyObject } from '../apply/object.ts';
+import { resolveSecret, textOf } from '../apply/secrets.ts';
+import { holdingsOf } from '../holdings.ts';
+import type { Secret } from '../watch/secret-sources.ts';
+import type { Work } from '../work.ts';
+import { failureProblem, reached, type Target, targetOf } from './call.ts';
+import { formatStamp, isAnotherClusters, parseStamp } from './identity.ts';
+import type { Failure, Job } from './jobs.ts';
 
 type Outside = NonNullable<Child['outside']>;
 

@@ -1,12 +1,12 @@
-import type { Ending } from '../../engine/ending.js';
-import { asksToBeExpired } from '../../engine/lifetime.js';
-import type { Situation } from '../../engine/situation.js';
-import { holdingsOf } from '../holdings.js';
-import { closeOutside } from '../outside/close.js';
-import type { Work } from '../work.js';
-import { confirmRequest, meansToDestroy } from './intent.js';
-import type { Job, Result } from './job.js';
-import { type Teardown, tearDown } from './teardown.js';
+import type { Ending } from '../../engine/ending.ts';
+import { asksToBeExpired } from '../../engine/lifetime.ts';
+import type { Situation } from '../../engine/situation.ts';
+import { holdingsOf } from '../holdings.ts';
+import { closeOutside } from '../outside/close.ts';
+import type { Work } from '../work.ts';
+import { confirmRequest, meansToDestroy } from './intent.ts';
+import type { Job, Result } from './job.ts';
+import { type Teardown, tearDown } from './teardown.ts';
 
 /** Reads live whether those who decide mean a holding's data to be destroyed. */
 function destroyer(work: Work, { request, host, namespace }: Situation, { deciders }: Ending): Teardown['destroys'] {

@@ -1,19 +1,19 @@
-import { FINALIZER } from '../../apis/marks.js';
-import { toJsonPointer } from '../../apis/path.js';
-import type { Request } from '../../apis/request.js';
-import { filedKey } from '../../engine/lifetime.js';
-import type { Cache } from '../kube/cache.js';
-import type { JsonPatch, Work } from '../work.js';
+import { FINALIZER } from '../../apis/marks.ts';
+import { toJsonPointer } from '../../apis/path.ts';
+import type { Request } from '../../apis/request.ts';
+import { filedKey } from '../../engine/lifetime.ts';
+import type { Cache } from '../kube/cache.ts';
+import type { JsonPatch, Work } from '../work.ts';
 
 /** A request as one pass holds it. Its own writes move `current` on; nothing else does. */
 export class HeldRequest {
   current: Request;
+  readonly #work: Work;
+  readonly cache: Cache<Request>;
 
-  constructor(
-    private readonly work: Work,
-    readonly cache: Cache<Request>,
-    request: Request,
-  ) {
+  constructor(work: Work, cache: Cache<Request>, request: Request) {
+    this.#work = work;
+    this.cache = cache;
     this.current = request;
   }
 
@@ -35,12 +35,12 @@ export class HeldRequest {
 
   /** The write carries the version read, so a finalizer that someone adds meanwhile survives. */
   async #write(patch: JsonPatch): Promise<true> {
-    if (patch.length > 0) this.current = await this.work.patch(this.cache, this.current, patch);
+    if (patch.length > 0) this.current = await this.#work.patch(this.cache, this.current, patch);
     return true;
   }
 
   /** Throws `Stale` unless the server still has this very spec. */
-  readonly confirm = (): Promise<true> => this.work.confirm(this.cache, this.current.metadata, this.current);
+  readonly confirm = (): Promise<true> => this.#work.confirm(this.cache, this.current.metadata, this.current);
 }
 
 /** It adds one key, since the cache does not hold all of a request's annotations. */

@@ -1,9 +1,9 @@
-import type { Request } from '../../apis/request.js';
-import { type Situation, situate } from '../../engine/situation.js';
-import { cachedFacts } from '../facts.js';
-import type { Work } from '../work.js';
-import { withoutRestingRules } from './resting.js';
-import { isBeingRestored } from './restore.js';
+import type { Request } from '../../apis/request.ts';
+import { type Situation, situate } from '../../engine/situation.ts';
+import { cachedFacts } from '../facts.ts';
+import type { Work } from '../work.ts';
+import { withoutRestingRules } from './resting.ts';
+import { isBeingRestored } from './restore.ts';
 
 /**
  * The request's situation, from the caches. If a policy input cannot be trusted, its facts are `partial`, so that sure

@@ -1,9 +1,9 @@
-import { crdName } from '../../apis/crd.js';
-import type { OwnerRecord } from '../../apis/record.js';
-import type { Request } from '../../apis/request.js';
-import { CRDS, NAMESPACES } from '../../apis/resources.js';
-import { bothSayDelete } from '../../engine/lifetime.js';
-import type { Work } from '../work.js';
+import { crdName } from '../../apis/crd.ts';
+import type { OwnerRecord } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
+import { CRDS, NAMESPACES } from '../../apis/resources.ts';
+import { bothSayDelete } from '../../engine/lifetime.ts';
+import type { Work } from '../work.ts';
 
 /**
  * Whether a request that has ended means its data to be destroyed, by live reads. A request also goes when its CRD or

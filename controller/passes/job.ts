@@ -1,9 +1,9 @@
-import type { WantedAccess } from '../../engine/access-plan.js';
-import type { Situation } from '../../engine/situation.js';
-import type { Standing } from '../status/conditions.js';
-import type { Learnt } from '../status/request.js';
-import type { Work } from '../work.js';
-import type { HeldRequest } from './held-request.js';
+import type { WantedAccess } from '../../engine/access-plan.ts';
+import type { Situation } from '../../engine/situation.ts';
+import type { Standing } from '../status/conditions.ts';
+import type { Learnt } from '../status/request.ts';
+import type { Work } from '../work.ts';
+import type { HeldRequest } from './held-request.ts';
 
 /** What the steps of a request's pass work from. */
 export interface Job {

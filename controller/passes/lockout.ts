@@ -1,16 +1,16 @@
-import type { LockoutStatus } from '../../apis/generated/types.js';
-import type { Lockout } from '../../apis/lockout.js';
-import { markedOwner } from '../../apis/marks.js';
-import type { Ref } from '../../apis/object.js';
-import { describeSubject, identityOf, subjectKey } from '../../apis/subject.js';
-import { carriesGrants } from '../../engine/bindings.js';
-import { builtInScope, permissionsOf } from '../../engine/permissions.js';
-import { clusterRules } from '../access/reach.js';
-import type { Outcome, PassContext } from '../runtime/loop.js';
-import type { Services } from '../services.js';
-import { publish } from '../status/publish.js';
-import { reachOf } from '../watch/caches.js';
-import { Work } from '../work.js';
+import type { LockoutStatus } from '../../apis/generated/types.ts';
+import type { Lockout } from '../../apis/lockout.ts';
+import { markedOwner } from '../../apis/marks.ts';
+import type { Ref } from '../../apis/object.ts';
+import { describeSubject, identityOf, subjectKey } from '../../apis/subject.ts';
+import { carriesGrants } from '../../engine/bindings.ts';
+import { builtInScope, permissionsOf } from '../../engine/permissions.ts';
+import { clusterRules } from '../access/reach.ts';
+import type { Outcome, PassContext } from '../runtime/loop.ts';
+import type { Services } from '../services.ts';
+import { publish } from '../status/publish.ts';
+import { reachOf } from '../watch/caches.ts';
+import { Work } from '../work.ts';
 
 const LISTED = 100;
 

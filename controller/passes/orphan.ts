@@ -1,14 +1,14 @@
-import type { KubeObject } from '../../apis/object.js';
-import type { WantedAccess } from '../../engine/access-plan.js';
-import { TEAM_ROLES, type Withholding } from '../../engine/grants.js';
-import { compositionFor } from '../../engine/platform.js';
-import { recordEvidence } from '../access/evidence.js';
-import { revoke } from '../access/revoke.js';
-import { holdingsOf } from '../holdings.js';
-import type { Cache } from '../kube/cache.js';
-import type { Work } from '../work.js';
-import { isBeingRestored } from './restore.js';
-import { tearDown } from './teardown.js';
+import type { KubeObject } from '../../apis/object.ts';
+import type { WantedAccess } from '../../engine/access-plan.ts';
+import { TEAM_ROLES, type Withholding } from '../../engine/grants.ts';
+import { compositionFor } from '../../engine/platform.ts';
+import { recordEvidence } from '../access/evidence.ts';
+import { revoke } from '../access/revoke.ts';
+import { holdingsOf } from '../holdings.ts';
+import type { Cache } from '../kube/cache.ts';
+import type { Work } from '../work.ts';
+import { isBeingRestored } from './restore.ts';
+import { tearDown } from './teardown.ts';
 
 /**
  * One pass over an owner that no longer exists. Its access ends and all that it held is retained: with the request

@@ -1,13 +1,13 @@
-import { parseOwnerKey } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import type { Cache } from '../kube/cache.js';
-import type { Outcome, PassContext } from '../runtime/loop.js';
-import type { Services } from '../services.js';
-import { knowsItsKind } from '../watch/caches.js';
-import { Work } from '../work.js';
-import { orphanPass } from './orphan.js';
-import { requestPass } from './request.js';
-import { teamPass } from './team.js';
+import { parseOwnerKey } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Cache } from '../kube/cache.ts';
+import type { Outcome, PassContext } from '../runtime/loop.ts';
+import type { Services } from '../services.ts';
+import { knowsItsKind } from '../watch/caches.ts';
+import { Work } from '../work.ts';
+import { orphanPass } from './orphan.ts';
+import { requestPass } from './request.ts';
+import { teamPass } from './team.ts';
 
 /** One pass over whatever an owner key names: a request, a Team, or what is left of one. */
 export async function ownerPass(services: Services, key: string, context: PassContext): Promise<Outcome> {

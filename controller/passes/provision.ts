@@ -1,19 +1,19 @@
-import type { OwnerRecord } from '../../apis/record.js';
-import { isFence, typeOf } from '../../apis/resources.js';
-import { findCondition } from '../../apis/status.js';
-import { parseTime } from '../../apis/time.js';
-import { recordedUsage } from '../../apis/usage.js';
-import { type Accepted, recordedFences } from '../../engine/acceptance.js';
-import { childKey } from '../../engine/child.js';
-import type { Situation } from '../../engine/situation.js';
-import { grant } from '../access/grant.js';
-import { applyFences, applyOthers, type Surroundings } from '../apply/children.js';
-import { cachedChildren, deleteChildren, sweep } from '../apply/prune.js';
-import { type Site, writeRecord } from '../apply/record.js';
-import { closeOutside } from '../outside/close.js';
-import type { Learnt } from '../status/request.js';
-import type { Work } from '../work.js';
-import type { Job } from './job.js';
+import type { OwnerRecord } from '../../apis/record.ts';
+import { isFence, typeOf } from '../../apis/resources.ts';
+import { findCondition } from '../../apis/status.ts';
+import { parseTime } from '../../apis/time.ts';
+import { recordedUsage } from '../../apis/usage.ts';
+import { type Accepted, recordedFences } from '../../engine/acceptance.ts';
+import { childKey } from '../../engine/child.ts';
+import type { Situation } from '../../engine/situation.ts';
+import { grant } from '../access/grant.ts';
+import { applyFences, applyOthers, type Surroundings } from '../apply/children.ts';
+import { cachedChildren, deleteChildren, sweep } from '../apply/prune.ts';
+import { type Site, writeRecord } from '../apply/record.ts';
+import { closeOutside } from '../outside/close.ts';
+import type { Learnt } from '../status/request.ts';
+import type { Work } from '../work.ts';
+import type { Job } from './job.ts';
 
 const QUOTA_WARM_UP_MS = 10_000;
 

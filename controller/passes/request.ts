@@ -1,21 +1,21 @@
-import type { Request } from '../../apis/request.js';
-import type { WantedAccess } from '../../engine/access-plan.js';
-import { wantedAccess } from '../../engine/access-plan.js';
-import { endingOf } from '../../engine/ending.js';
-import { decide } from '../../engine/evaluate.js';
-import { effectiveGrants } from '../../engine/grants.js';
-import { revoke } from '../access/revoke.js';
-import type { Cache } from '../kube/cache.js';
-import { waveAfter } from '../rollout.js';
-import { publish } from '../status/publish.js';
-import { requestDetails } from '../status/request.js';
-import type { Work } from '../work.js';
-import { end } from './ending.js';
-import { HeldRequest } from './held-request.js';
-import { gatherSituation } from './inputs.js';
-import type { Result } from './job.js';
-import { canJudge } from './resting.js';
-import { serve } from './serve.js';
+import type { Request } from '../../apis/request.ts';
+import type { WantedAccess } from '../../engine/access-plan.ts';
+import { wantedAccess } from '../../engine/access-plan.ts';
+import { endingOf } from '../../engine/ending.ts';
+import { decide } from '../../engine/evaluate.ts';
+import { effectiveGrants } from '../../engine/grants.ts';
+import { revoke } from '../access/revoke.ts';
+import type { Cache } from '../kube/cache.ts';
+import { waveAfter } from '../rollout.ts';
+import { publish } from '../status/publish.ts';
+import { requestDetails } from '../status/request.ts';
+import type { Work } from '../work.ts';
+import { end } from './ending.ts';
+import { HeldRequest } from './held-request.ts';
+import { gatherSituation } from './inputs.ts';
+import type { Result } from './job.ts';
+import { canJudge } from './resting.ts';
+import { serve } from './serve.ts';
 
 /** One pass over a request that exists: access goes first, then it is served or torn down, then the status is told. */
 export async function requestPass(work: Work, cache: Cache<Request>, request: Request): Promise<void> {

@@ -1,8 +1,8 @@
-import type { Judgement } from '../../engine/judge.js';
-import type { Platform } from '../../engine/platform.js';
-import type { Refused } from '../../engine/render.js';
-import type { Situation } from '../../engine/situation.js';
-import type { Work } from '../work.js';
+import type { Judgement } from '../../engine/judge.ts';
+import type { Platform } from '../../engine/platform.ts';
+import type { Refused } from '../../engine/render.ts';
+import type { Situation } from '../../engine/situation.ts';
+import type { Work } from '../work.ts';
 
 /**
  * Code that loops blocks the process for its whole deadline. Its kind then rests, so that the others get their turn:

@@ -1,6 +1,6 @@
-import { parseTime } from '../../apis/time.js';
-import { isRestored } from '../../engine/fields.js';
-import type { Work } from '../work.js';
+import { parseTime } from '../../apis/time.ts';
+import { isRestored } from '../../engine/fields.ts';
+import type { Work } from '../work.ts';
 
 const RESTORE_GRACE_MS = 120_000;
 

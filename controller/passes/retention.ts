@@ -1,6 +1,6 @@
-import { parseTime } from '../../apis/time.js';
-import type { Outcome, PassContext } from '../runtime/loop.js';
-import type { Services } from '../services.js';
+import { parseTime } from '../../apis/time.ts';
+import type { Outcome, PassContext } from '../runtime/loop.ts';
+import type { Services } from '../services.ts';
 
 const DAY_MS = 86_400_000;
 

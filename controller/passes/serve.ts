@@ -1,19 +1,19 @@
-import { parseTime } from '../../apis/time.js';
-import { recordOfEnding } from '../../engine/ending.js';
-import { decide, deniedGrants, type Evaluation } from '../../engine/evaluate.js';
-import type { Access } from '../../engine/grants.js';
-import { asksToBeExpired } from '../../engine/lifetime.js';
-import { recordEvidence } from '../access/evidence.js';
-import { grant } from '../access/grant.js';
-import { revokeUnextended } from '../access/revoke.js';
-import { holdingsOf } from '../holdings.js';
-import type { Wave } from '../rollout.js';
-import type { Work } from '../work.js';
-import { EXPIRED } from './ending.js';
-import type { Job, Result } from './job.js';
-import { claim, holdFences, provision, siteOf, standingFences } from './provision.js';
-import { canJudge, restIfSlow } from './resting.js';
-import { letGo, type Teardown } from './teardown.js';
+import { parseTime } from '../../apis/time.ts';
+import { recordOfEnding } from '../../engine/ending.ts';
+import { decide, deniedGrants, type Evaluation } from '../../engine/evaluate.ts';
+import type { Access } from '../../engine/grants.ts';
+import { asksToBeExpired } from '../../engine/lifetime.ts';
+import { recordEvidence } from '../access/evidence.ts';
+import { grant } from '../access/grant.ts';
+import { revokeUnextended } from '../access/revoke.ts';
+import { holdingsOf } from '../holdings.ts';
+import type { Wave } from '../rollout.ts';
+import type { Work } from '../work.ts';
+import { EXPIRED } from './ending.ts';
+import type { Job, Result } from './job.ts';
+import { claim, holdFences, provision, siteOf, standingFences } from './provision.ts';
+import { canJudge, restIfSlow } from './resting.ts';
+import { letGo, type Teardown } from './teardown.ts';
 
 /** Serves a request whose removals are done: carries out its verdict, proves the removals, and sets its timers. */
 export async function serve(job: Job, access: Access): Promise<Result> {

@@ -1,16 +1,16 @@
-import { RECORD_VERSION } from '../../apis/record.js';
-import type { Team } from '../../apis/team.js';
-import type { WantedAccess } from '../../engine/access-plan.js';
-import { deniedGrants } from '../../engine/evaluate.js';
-import { evaluateTeam } from '../../engine/team.js';
-import { recordEvidence } from '../access/evidence.js';
-import { grant } from '../access/grant.js';
-import { revoke } from '../access/revoke.js';
-import { writeRecord } from '../apply/record.js';
-import { cachedFacts } from '../facts.js';
-import { publish } from '../status/publish.js';
-import { sharedDetails } from '../status/request.js';
-import type { Work } from '../work.js';
+import { RECORD_VERSION } from '../../apis/record.ts';
+import type { Team } from '../../apis/team.ts';
+import type { WantedAccess } from '../../engine/access-plan.ts';
+import { deniedGrants } from '../../engine/evaluate.ts';
+import { evaluateTeam } from '../../engine/team.ts';
+import { recordEvidence } from '../access/evidence.ts';
+import { grant } from '../access/grant.ts';
+import { revoke } from '../access/revoke.ts';
+import { writeRecord } from '../apply/record.ts';
+import { cachedFacts } from '../facts.ts';
+import { publish } from '../status/publish.ts';
+import { sharedDetails } from '../status/request.ts';
+import type { Work } from '../work.ts';
 
 /** One pass over a Team: its namespace exists, and its owners can file requests there. */
 export async function teamPass(work: Work, team: Team): Promise<void> {

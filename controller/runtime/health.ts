@@ -1,5 +1,5 @@
-import type { Cache } from '../kube/cache.js';
-import type { Loop } from './loop.js';
+import type { Cache } from '../kube/cache.ts';
+import type { Loop } from './loop.ts';
 
 export interface Workings {
   readonly caches: readonly Pick<Cache, 'resource' | 'state' | 'silentMs'>[];

@@ -1,5 +1,5 @@
 import { type DestinationStream, type LevelWithSilent, type Logger, pino } from 'pino';
-import { isApiError } from '../kube/errors.js';
+import { isApiError } from '../kube/errors.ts';
 
 export type { Logger };
 

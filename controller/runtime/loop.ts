@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { backoff, type Pace } from './backoff.js';
-import { at, type Cancel, type Clock } from './clock.js';
-import { describeError, type Logger } from './log.js';
-import type { LoopMetrics, Metrics } from './metrics.js';
-import { Pass, type PassContext } from './pass.js';
-import { type Item, type Priority, Queue } from './queue.js';
+import { backoff, type Pace } from './backoff.ts';
+import { at, type Cancel, type Clock } from './clock.ts';
+import { describeError, type Logger } from './log.ts';
+import type { LoopMetrics, Metrics } from './metrics.ts';
+import { Pass, type PassContext } from './pass.ts';
+import { type Item, type Priority, Queue } from './queue.ts';
 
 export type { PassContext, Priority };
 

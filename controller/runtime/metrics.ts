@@ -1,5 +1,5 @@
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { PRIORITIES, type Priority, type Queue } from './queue.js';
+import { Counter, Gauge, Histogram, Registry } from '@prometheus-io/client';
+import { PRIORITIES, type Priority, type Queue } from './queue.ts';
 
 const RESULTS = ['success', 'requeue_after', 'requeue', 'error'] as const;
 const SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300];
@@ -132,21 +132,21 @@ export class Metrics {
     };
   }
 
-  #counter(name: string, help: string, ...labelNames: string[]): Counter {
+  #counter(name: string, help: string, ...labelNames: string[]): Counter<string> {
     return new Counter({ name, help, labelNames, registers: [this.registry] });
   }
 
-  #histogram(name: string, help: string, ...labelNames: string[]): Histogram {
+  #histogram(name: string, help: string, ...labelNames: string[]): Histogram<string> {
     return new Histogram({ name, help, labelNames, buckets: SECONDS, registers: [this.registry] });
   }
 
-  #ledger(phase: string, help: string): Histogram {
+  #ledger(phase: string, help: string): Histogram<string> {
     return this.#histogram(`berth_recovery_${phase}_seconds`, help, 'controller', 'priority');
   }
 
   /** A gauge that is read when scraped, and costs nothing in between. */
   #gauge(name: string, help: string, labelNames: string[], read: () => [Labels, number][]): void {
-    const gauge: Gauge = new Gauge({
+    const gauge: Gauge<string> = new Gauge({
       name,
       help,
       labelNames,

@@ -1,6 +1,6 @@
-import type { Cancel, Clock } from './clock.js';
-import type { Logger } from './log.js';
-import { higher, type Item } from './queue.js';
+import type { Cancel, Clock } from './clock.ts';
+import type { Logger } from './log.ts';
+import { higher, type Item } from './queue.ts';
 
 export interface PassContext {
   /** Aborts when the loop stops. */

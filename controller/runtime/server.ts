@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type Server, type ServerResponse } from 'node:http';
-import type { Registry } from 'prom-client';
-import { obstacles, unreadiness, type Workings } from './health.js';
+import type { Registry } from '@prometheus-io/client';
+import { obstacles, unreadiness, type Workings } from './health.ts';
 
 export interface Address {
   /** Default: every interface. */

@@ -1,9 +1,9 @@
-import type { AccessStatus } from '../../apis/status.js';
-import { readSubject } from '../../apis/subject.js';
-import { formatTime, parseTime } from '../../apis/time.js';
-import type { WantedAccess } from '../../engine/access-plan.js';
-import type { GrantBinding } from '../../engine/bindings.js';
-import { grantKey, type Withholding } from '../../engine/grants.js';
+import type { AccessStatus } from '../../apis/status.ts';
+import { readSubject } from '../../apis/subject.ts';
+import { formatTime, parseTime } from '../../apis/time.ts';
+import type { WantedAccess } from '../../engine/access-plan.ts';
+import type { GrantBinding } from '../../engine/bindings.ts';
+import { grantKey, type Withholding } from '../../engine/grants.ts';
 
 const MAX_ENTRIES = 500;
 

@@ -1,6 +1,6 @@
-import { GRACE_MS, type Problem, REASONS } from '../../apis/reasons.js';
-import type { Condition } from '../../apis/status.js';
-import { formatTime, parseTime } from '../../apis/time.js';
+import { GRACE_MS, type Problem, REASONS } from '../../apis/reasons.ts';
+import type { Condition } from '../../apis/status.ts';
+import { formatTime, parseTime } from '../../apis/time.ts';
 
 export interface Standing {
   readonly generation: number | undefined;

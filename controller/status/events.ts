@@ -1,11 +1,11 @@
-import { digest } from '../../apis/digest.js';
-import type { KubeObject } from '../../apis/object.js';
-import { EVENTS } from '../../apis/resources.js';
-import { parseTime } from '../../apis/time.js';
-import { isApiError } from '../kube/errors.js';
-import type { Work } from '../work.js';
-import { shorten } from './conditions.js';
-import type { Repair } from './report.js';
+import { digest } from '../../apis/digest.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { EVENTS } from '../../apis/resources.ts';
+import { parseTime } from '../../apis/time.ts';
+import { isApiError } from '../kube/errors.ts';
+import type { Work } from '../work.ts';
+import { shorten } from './conditions.ts';
+import type { Repair } from './report.ts';
 
 interface Event extends KubeObject {
   count?: number;

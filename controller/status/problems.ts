@@ -1,6 +1,6 @@
-import type { Problem } from '../../apis/reasons.js';
-import { typeOf } from '../../apis/resources.js';
-import type { ApiError } from '../kube/errors.js';
+import type { Problem } from '../../apis/reasons.ts';
+import { typeOf } from '../../apis/resources.ts';
+import type { ApiError } from '../kube/errors.ts';
 
 /** Says what a failed call means. An ApiError's message is Berth's own: it holds no text from the server. */
 export function problemOf(error: ApiError): Problem {

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeObject } from '../../apis/object.js';
-import type { Condition } from '../../apis/status.js';
-import type { Cache } from '../kube/cache.js';
-import type { Work } from '../work.js';
-import { isInFlux } from './access.js';
-import { conditionsOf, type Standing } from './conditions.js';
-import { warn, warnOfRepair } from './events.js';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Condition } from '../../apis/status.ts';
+import type { Cache } from '../kube/cache.ts';
+import type { Work } from '../work.ts';
+import { isInFlux } from './access.ts';
+import { conditionsOf, type Standing } from './conditions.ts';
+import { warn, warnOfRepair } from './events.ts';
 
 interface Observed extends KubeObject {
   status?: { conditions?: Condition[]; revision?: string };

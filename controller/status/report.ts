@@ -1,11 +1,11 @@
-import type { KubeObject } from '../../apis/object.js';
-import { type Problem, REASONS } from '../../apis/reasons.js';
-import type { RequestStatus } from '../../apis/status.js';
-import type { Cache } from '../kube/cache.js';
-import { type ApiError, isApiError } from '../kube/errors.js';
-import { describeError } from '../runtime/log.js';
-import type { Outcome, PassContext, Priority, Wake } from '../runtime/loop.js';
-import { problemOf } from './problems.js';
+import type { KubeObject } from '../../apis/object.ts';
+import { type Problem, REASONS } from '../../apis/reasons.ts';
+import type { RequestStatus } from '../../apis/status.ts';
+import type { Cache } from '../kube/cache.ts';
+import { type ApiError, isApiError } from '../kube/errors.ts';
+import { describeError } from '../runtime/log.ts';
+import type { Outcome, PassContext, Priority, Wake } from '../runtime/loop.ts';
+import { problemOf } from './problems.ts';
 
 export type Repair = Omit<NonNullable<RequestStatus['lastRepair']>, 'at'>;
 type Pace = 'now' | 'backoff' | 'slow';
@@ -27,8 +27,11 @@ export class Report {
   #pace?: Pace;
   #urgent = false;
   #wake?: Wake;
+  readonly #context: PassContext;
 
-  constructor(private readonly context: PassContext) {}
+  constructor(context: PassContext) {
+    this.#context = context;
+  }
 
   get clean(): boolean {
     return this.problems.length === 0 && !this.inconclusive;
@@ -82,8 +85,8 @@ export class Report {
 
   /** A fault in Berth itself must not leave a request hanging with no word, nor stop the steps after this one. */
   #crashed(error: unknown, priority?: Priority): void {
-    if (this.context.preempted.aborted) throw error;
-    this.context.log.error(describeError(error), 'a step failed');
+    if (this.#context.preempted.aborted) throw error;
+    this.#context.log.error(describeError(error), 'a step failed');
     const message =
       "Berth met an error of its own, and is trying again. Ask the platform team to read the controller's log.";
     this.add({ reason: 'Retrying', message });

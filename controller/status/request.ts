@@ -1,14 +1,14 @@
-import type { Request } from '../../apis/request.js';
-import type { RequestStatus } from '../../apis/status.js';
-import { LISTED_IN_STATUS } from '../../apis/status.js';
-import type { WantedAccess } from '../../engine/access-plan.js';
-import { readBinding } from '../../engine/bindings.js';
-import type { Finding } from '../../policies/findings.js';
-import { ownBindings } from '../access/bindings.js';
-import type { Wave } from '../rollout.js';
-import type { Work } from '../work.js';
-import { accessStatusOf } from './access.js';
-import { shorten } from './conditions.js';
+import type { Request } from '../../apis/request.ts';
+import type { RequestStatus } from '../../apis/status.ts';
+import { LISTED_IN_STATUS } from '../../apis/status.ts';
+import type { WantedAccess } from '../../engine/access-plan.ts';
+import { readBinding } from '../../engine/bindings.ts';
+import type { Finding } from '../../policies/findings.ts';
+import { ownBindings } from '../access/bindings.ts';
+import type { Wave } from '../rollout.ts';
+import type { Work } from '../work.ts';
+import { accessStatusOf } from './access.ts';
+import { shorten } from './conditions.ts';
 
 /** What a pass learnt of a request. What it leaves out stays as the status has it. */
 export type Learnt = Partial<

@@ -1,9 +1,9 @@
-import { subjectKey } from '../../apis/subject.js';
-import { carriesGrants, readBinding } from '../../engine/bindings.js';
-import type { Loop } from '../runtime/loop.js';
-import type { Services } from '../services.js';
-import { subjectsOf } from './caches.js';
-import { onLaterChange } from './triggers.js';
+import { subjectKey } from '../../apis/subject.ts';
+import { carriesGrants, readBinding } from '../../engine/bindings.ts';
+import type { Loop } from '../runtime/loop.ts';
+import type { Services } from '../services.ts';
+import { subjectsOf } from './caches.ts';
+import { onLaterChange } from './triggers.ts';
 
 /** The audit loop's key for pruning Revocations. Its other keys are the names of Lockouts, which have no slash. */
 export const RETENTION_KEY = '/retention';

@@ -1,10 +1,10 @@
-import { LOCKOUTS, type Lockout } from '../../apis/lockout.js';
-import { MANAGED, markedOwner, ownerKey } from '../../apis/marks.js';
-import type { KubeObject, Resource } from '../../apis/object.js';
-import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.js';
-import type { Binding, RbacRole } from '../../apis/rbac.js';
-import { allRecords } from '../../apis/record.js';
-import type { Request } from '../../apis/request.js';
+import { LOCKOUTS, type Lockout } from '../../apis/lockout.ts';
+import { MANAGED, markedOwner, ownerKey } from '../../apis/marks.ts';
+import type { KubeObject, Resource } from '../../apis/object.ts';
+import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.ts';
+import type { Binding, RbacRole } from '../../apis/rbac.ts';
+import { allRecords } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
 import {
   CLUSTER_ROLE_BINDINGS,
   CLUSTER_ROLES,
@@ -13,15 +13,15 @@ import {
   NAMESPACES,
   ROLE_BINDINGS,
   typeOf,
-} from '../../apis/resources.js';
-import { REVOCATIONS, type Revocation } from '../../apis/revocation.js';
-import { fromRbacSubject, readSubject, type Subject, subjectKey, subjectParts } from '../../apis/subject.js';
-import { TEAMS, type Team } from '../../apis/team.js';
-import { carriesGrants, readBinding } from '../../engine/bindings.js';
-import { childResources, type Platform } from '../../engine/platform.js';
-import { Cache } from '../kube/cache.js';
-import type { KubeClient } from '../kube/client.js';
-import { ownOrForeign, revocationHeadline, sealedChild, withLastChange, withoutManagers } from './projections.js';
+} from '../../apis/resources.ts';
+import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
+import { fromRbacSubject, readSubject, type Subject, subjectKey, subjectParts } from '../../apis/subject.ts';
+import { TEAMS, type Team } from '../../apis/team.ts';
+import { carriesGrants, readBinding } from '../../engine/bindings.ts';
+import { childResources, type Platform } from '../../engine/platform.ts';
+import { Cache } from '../kube/cache.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ownOrForeign, revocationHeadline, sealedChild, withLastChange, withoutManagers } from './projections.ts';
 
 /** Everything that the controller watches, with the indexes by which a change finds the few keys that it concerns. */
 export class Caches {

@@ -1,8 +1,8 @@
-import { ANNOTATIONS, MARK_PREFIX } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import type { Revocation } from '../../apis/revocation.js';
-import { carriesGrants } from '../../engine/bindings.js';
-import { berthEntry, isBerthManager } from '../../engine/fields.js';
+import { ANNOTATIONS, MARK_PREFIX } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Revocation } from '../../apis/revocation.ts';
+import { carriesGrants } from '../../engine/bindings.ts';
+import { berthEntry, isBerthManager } from '../../engine/fields.ts';
 
 /** What the caches keep of each object. Memory goes mostly to managedFields, and little of that is ever read. */
 

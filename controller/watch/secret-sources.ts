@@ -1,8 +1,8 @@
-import type { KubeObject, Ref } from '../../apis/object.js';
-import { SECRETS } from '../../apis/resources.js';
-import { Cache } from '../kube/cache.js';
-import type { KubeClient } from '../kube/client.js';
-import { withoutManagers } from './projections.js';
+import type { KubeObject, Ref } from '../../apis/object.ts';
+import { SECRETS } from '../../apis/resources.ts';
+import { Cache } from '../kube/cache.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { withoutManagers } from './projections.ts';
 
 export interface Secret extends KubeObject {
   data?: Record<string, string>;
@@ -18,11 +18,13 @@ interface Source {
 export class SecretSources {
   readonly #sources = new Map<string, Source>();
   readonly #read = new Map<string, ReadonlySet<Cache<Secret>>>();
+  readonly #client: KubeClient;
+  readonly #wake: (key: string) => void;
 
-  constructor(
-    private readonly client: KubeClient,
-    private readonly wake: (key: string) => void,
-  ) {}
+  constructor(client: KubeClient, wake: (key: string) => void) {
+    this.#client = client;
+    this.#wake = wake;
+  }
 
   /** `reader` is woken when the Secret or the cache's state changes. */
   watch({ namespace, name }: Ref, reader: string): Cache<Secret> {
@@ -53,12 +55,12 @@ export class SecretSources {
   #start({ namespace, name }: Ref): Source {
     const options = { namespace, fieldSelector: `metadata.name=${name}`, project: withoutManagers };
     const source = {
-      cache: new Cache<Secret>(this.client, SECRETS, options),
+      cache: new Cache<Secret>(this.#client, SECRETS, options),
       stop: new AbortController(),
       readers: new Set<string>(),
     };
     const wakeReaders = (): void => {
-      for (const reader of source.readers) this.wake(reader);
+      for (const reader of source.readers) this.#wake(reader);
     };
     source.cache.onChange(wakeReaders);
     source.cache.onState(wakeReaders);

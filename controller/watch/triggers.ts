@@ -1,20 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ANNOTATIONS, markedOwner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.js';
-import type { KubeObject } from '../../apis/object.js';
-import type { PolicyException } from '../../apis/policy-exception.js';
-import { allRecords, readRecord } from '../../apis/record.js';
-import type { Request } from '../../apis/request.js';
-import { findCondition } from '../../apis/status.js';
-import { type Subject, subjectKey } from '../../apis/subject.js';
-import type { Team } from '../../apis/team.js';
-import { parseTime } from '../../apis/time.js';
-import { carriesGrants } from '../../engine/bindings.js';
-import { viewOf } from '../../engine/judge.js';
-import type { Cache, Origin } from '../kube/cache.js';
-import type { Priority } from '../runtime/loop.js';
-import type { Services } from '../services.js';
-import { knowsItsKind } from './caches.js';
-import { urgencyOf } from './urgency.js';
+import { ANNOTATIONS, markedOwner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { PolicyException } from '../../apis/policy-exception.ts';
+import { allRecords, readRecord } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
+import { findCondition } from '../../apis/status.ts';
+import { type Subject, subjectKey } from '../../apis/subject.ts';
+import type { Team } from '../../apis/team.ts';
+import { parseTime } from '../../apis/time.ts';
+import { carriesGrants } from '../../engine/bindings.ts';
+import { viewOf } from '../../engine/judge.ts';
+import type { Cache, Origin } from '../kube/cache.ts';
+import type { Priority } from '../runtime/loop.ts';
+import type { Services } from '../services.ts';
+import { knowsItsKind } from './caches.ts';
+import { urgencyOf } from './urgency.ts';
 
 type Listener<T> = (latest: T, before: T | undefined, after: T | undefined, origin: Origin) => void;
 
@@ -28,10 +28,14 @@ export function onLaterChange<T extends KubeObject>(cache: Cache<T>, listener: L
 
 /** Turns each change into the keys that it concerns, and no others. A pass's own writes do not wake it again. */
 export class Triggers {
-  constructor(private readonly services: Services) {}
+  readonly #services: Services;
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
 
   connect(): void {
-    const { caches } = this.services;
+    const { caches } = this.#services;
     for (const cache of caches.requests.values()) onLaterChange(cache, this.#request);
     for (const cache of caches.children.values()) onLaterChange(cache, this.#child);
     onLaterChange(caches.namespaces, this.#namespace);
@@ -49,7 +53,7 @@ export class Triggers {
 
   /** Gives every owner a pass, with those first that probably lost access while nobody was watching. */
   survey(): void {
-    const { caches, enqueue, clock, rollout } = this.services;
+    const { caches, enqueue, clock, rollout } = this.#services;
     for (const cache of caches.requests.values()) {
       for (const request of cache.list()) {
         rollout.expect(ownerKey(ownerOf(request)));
@@ -70,14 +74,14 @@ export class Triggers {
 
   /** Until its kind is listed, every owner looks gone, and a fleet of those would hold up the real removals. */
   #isGone(key: string): boolean {
-    const { caches, exists } = this.services;
+    const { caches, exists } = this.#services;
     const { kind } = parseOwnerKey(key);
     const cache = kind === 'Team' ? caches.teams : caches.requests.get(kind);
     return !exists(key) && (!cache || knowsItsKind(cache));
   }
 
   readonly #request: Listener<Request> = (latest, before, after, origin) => {
-    const { enqueue, clock } = this.services;
+    const { enqueue, clock } = this.#services;
     const owner = ownerOf(latest);
     if (!isDeepStrictEqual(asHost(before), asHost(after))) {
       const ending = !after || after.metadata.deletionTimestamp;
@@ -92,7 +96,7 @@ export class Triggers {
 
   readonly #child: Listener<KubeObject> = (latest, before, after, origin) => {
     if (origin === 'own' || sameButForVersion(before, after)) return;
-    const { caches, enqueue } = this.services;
+    const { caches, enqueue } = this.#services;
     const owners = [before, after].flatMap((child) => (child && markedOwner(child)) ?? []);
     if (carriesGrants(latest) && owners.length === 0) {
       const namespace = latest.metadata.namespace ?? '';
@@ -103,7 +107,7 @@ export class Triggers {
   };
 
   readonly #namespace: Listener<KubeObject> = ({ metadata: { name } }, before, after, origin) => {
-    const { caches, enqueue, wakeups } = this.services;
+    const { caches, enqueue, wakeups } = this.#services;
     wakeups.fire(`namespace ${name}`);
     if (origin === 'watch' && caches.teams.has({ name })) enqueue(teamKey(name), 'edit');
     const [recordBefore, recordAfter] = [before, after].map((one) => one?.metadata.annotations?.[ANNOTATIONS.record]);
@@ -117,7 +121,7 @@ export class Triggers {
   };
 
   readonly #team: Listener<Team> = ({ metadata: { name } }, before, after, origin) => {
-    const { enqueue, wakeups } = this.services;
+    const { enqueue, wakeups } = this.#services;
     if (origin === 'own' || isDeepStrictEqual(asInput(before), asInput(after))) return;
     enqueue(teamKey(name), before ? 'removal' : 'edit');
     wakeups.fire(`namespace ${name}`);
@@ -133,7 +137,7 @@ export class Triggers {
   };
 
   #excepted({ spec: { team, request, subject } }: PolicyException, priority: Priority): void {
-    const { caches, enqueue } = this.services;
+    const { caches, enqueue } = this.#services;
     for (const [kind, cache] of caches.requests) {
       const named =
         request === undefined ? undefined : [{ namespace: team, name: request }].filter((ref) => cache.has(ref));
@@ -144,7 +148,7 @@ export class Triggers {
 
   /** Wakes every owner that grants a subject access, or would. */
   #naming(subject: Subject, priority: Priority, occurredAt?: number): void {
-    const { caches, enqueue, platform } = this.services;
+    const { caches, enqueue, platform } = this.#services;
     const key = subjectKey(subject);
     const isIt = (other: Subject): boolean => subjectKey(other) === key;
     for (const binding of caches.bindings.find('subject', key).filter(carriesGrants)) {
@@ -161,7 +165,7 @@ export class Triggers {
 
   /** Asks once about each subject that a team's requests name, rather than about each request. */
   #wakeSubjects(priorityOf: (team: string, subject: Subject) => Priority | undefined, onlyTeam?: string): void {
-    const { caches, enqueue } = this.services;
+    const { caches, enqueue } = this.#services;
     for (const [kind, cache] of caches.requests) {
       for (const value of cache.values('member')) {
         const [team = '', type = '', name = ''] = value.split('\n');
@@ -173,9 +177,9 @@ export class Triggers {
   }
 
   #requests(index: 'team' | 'subject' | 'host', value: string, priority: Priority): void {
-    for (const [kind, cache] of this.services.caches.requests) {
+    for (const [kind, cache] of this.#services.caches.requests) {
       for (const { namespace: team = '', name } of cache.refs(index, value)) {
-        this.services.enqueue(ownerKey({ kind, team, name }), priority);
+        this.#services.enqueue(ownerKey({ kind, team, name }), priority);
       }
     }
   }

@@ -1,9 +1,9 @@
-import type { Request } from '../../apis/request.js';
-import { readSubject } from '../../apis/subject.js';
-import { hasPassed } from '../../apis/time.js';
-import { grantKey } from '../../engine/grants.js';
-import { asksToBeExpired } from '../../engine/lifetime.js';
-import type { Priority } from '../runtime/loop.js';
+import type { Request } from '../../apis/request.ts';
+import { readSubject } from '../../apis/subject.ts';
+import { hasPassed } from '../../apis/time.ts';
+import { grantKey } from '../../engine/grants.ts';
+import { asksToBeExpired } from '../../engine/lifetime.ts';
+import type { Priority } from '../runtime/loop.ts';
 
 const SOON_MS = 600_000;
 

@@ -5,18 +5,21 @@ export type Topic = `budget ${string}` | `namespace ${string}` | `wave ${string}
 export class Wakeups {
   readonly #waiting = new Map<Topic, Set<string>>();
   readonly #topics = new Map<string, Topic[]>();
+  readonly #wake: (key: string) => void;
 
-  constructor(private readonly wake: (key: string) => void) {}
+  constructor(wake: (key: string) => void) {
+    this.#wake = wake;
+  }
 
   on(topic: Topic, key: string): void {
-    this.#waiting.set(topic, (this.#waiting.get(topic) ?? new Set<string>()).add(key));
-    this.#topics.set(key, [...(this.#topics.get(key) ?? []), topic]);
+    this.#waiting.getOrInsert(topic, new Set()).add(key);
+    this.#topics.getOrInsert(key, []).push(topic);
   }
 
   fire(topic: Topic): void {
     for (const key of this.#waiting.get(topic) ?? []) {
       this.forget(key);
-      this.wake(key);
+      this.#wake(key);
     }
   }
 

@@ -1,6 +1,6 @@
 import { DEFAULT_SIZES, defineApi, defineComposition, definePlatform, environment, fields, SHIPPED_ROLES } from 'berth';
 import { ConfigMap } from 'cdk8s-plus-28';
-import webApps from '../../examples/web-app/berth.config.js';
+import webApps from '../../examples/web-app/berth.config.ts';
 
 const Pass = defineApi({
   kind: 'Pass',

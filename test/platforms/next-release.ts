@@ -1,5 +1,5 @@
 import { DEFAULT_SIZES, definePlatform, environment } from 'berth';
-import current from '../../examples/web-app/berth.config.js';
+import current from '../../examples/web-app/berth.config.ts';
 
 /** The web app platform after a change that reaches every environment. */
 export default definePlatform({

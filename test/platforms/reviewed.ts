@@ -1,5 +1,5 @@
 import { definePlatform, environment } from 'berth';
-import webApps from '../../examples/web-app/berth.config.js';
+import webApps from '../../examples/web-app/berth.config.ts';
 
 export default definePlatform({
   extends: webApps,

@@ -1,3 +1,3 @@
-import { troubled } from './troubled.js';
+import { troubled } from './troubled.ts';
 
 export default troubled({ broken: true });

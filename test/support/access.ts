@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import type { Berth } from './berth.js';
-import { eventually } from './wait.js';
+import type { Berth } from './berth.ts';
+import { eventually } from './wait.ts';
 
 export const ACCESS_PLATFORM = 'test/platforms/access.ts';
 

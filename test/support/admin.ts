@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
-import { API_VERSION } from '../../apis/kind.js';
-import { pluralOf } from '../../apis/resources.js';
-import type { TestCluster } from './cluster.js';
-import { eventually } from './wait.js';
+import { API_VERSION } from '../../apis/kind.ts';
+import { pluralOf } from '../../apis/resources.ts';
+import type { TestCluster } from './cluster.ts';
+import { eventually } from './wait.ts';
 
 const KNOWN_KINDS = {
   v1: 'Namespace ResourceQuota LimitRange Secret ConfigMap Service ServiceAccount Event PersistentVolumeClaim',

@@ -2,17 +2,17 @@ import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
-import { REVOCATIONS } from '../../apis/revocation.js';
-import { loadPlatform } from '../../cli/platform/load.js';
-import { Cache } from '../../controller/kube/cache.js';
-import { KubeClient } from '../../controller/kube/client.js';
-import { installObjects } from '../../install/install.js';
-import { adminOf } from './admin.js';
-import { startTestCluster } from './cluster.js';
-import { startProxy } from './proxy.js';
-import { CLI, ROOT, start } from './run.js';
-import { statusFaults } from './status-invariants.js';
-import { eventually } from './wait.js';
+import { REVOCATIONS } from '../../apis/revocation.ts';
+import { loadPlatform } from '../../cli/platform/load.ts';
+import { Cache } from '../../controller/kube/cache.ts';
+import { KubeClient } from '../../controller/kube/client.ts';
+import { installObjects } from '../../install/install.ts';
+import { adminOf } from './admin.ts';
+import { startTestCluster } from './cluster.ts';
+import { startProxy } from './proxy.ts';
+import { CLI, ROOT, start } from './run.ts';
+import { statusFaults } from './status-invariants.ts';
+import { eventually } from './wait.ts';
 
 interface Options {
   /** A platform file, from the repository's root. */

@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Browser, type BrowserContextOptions, chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { temporaryFolder } from './run.js';
+import { temporaryFolder } from './run.ts';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
 

@@ -5,13 +5,13 @@ import { request as httpRequest } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll } from 'vitest';
-import { helm, kubectl } from '../../cli/local/catalog.js';
-import { type ClusterOptions, startCluster } from '../../cli/local/cluster.js';
-import { type Endpoint, kubeconfigFor } from '../../cli/local/credentials.js';
-import { FILES } from '../../cli/local/flags.js';
-import { findPrograms } from '../../cli/local/programs.js';
-import { type Call, call } from '../../cli/local/request.js';
-import { type RunOptions, run } from './run.js';
+import { helm, kubectl } from '../../cli/local/catalog.ts';
+import { type ClusterOptions, startCluster } from '../../cli/local/cluster.ts';
+import { type Endpoint, kubeconfigFor } from '../../cli/local/credentials.ts';
+import { FILES } from '../../cli/local/flags.ts';
+import { findPrograms } from '../../cli/local/programs.ts';
+import { type Call, call } from '../../cli/local/request.ts';
+import { type RunOptions, run } from './run.ts';
 
 export type TestCluster = Awaited<ReturnType<typeof startTestCluster>>;
 

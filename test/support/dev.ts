@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { call } from '../../cli/local/request.js';
-import { CLI, type RunOptions, start } from './run.js';
-import { eventually } from './wait.js';
+import { call } from '../../cli/local/request.ts';
+import { CLI, type RunOptions, start } from './run.ts';
+import { eventually } from './wait.ts';
 
 /** Starts `berth dev` in a process group of its own, as a shell would, and waits until it has a cluster. */
 export async function startDev(args: string[], options?: RunOptions) {

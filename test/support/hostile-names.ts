@@ -1,5 +1,5 @@
-import { manifest } from './offline.js';
-import { binding, Sample } from './sample-cluster.js';
+import { manifest } from './offline.ts';
+import { binding, Sample } from './sample-cluster.ts';
 
 /** Names that would run, or pass for something else, if a format took them for more than text. */
 export const HOSTILE_NAMES = [

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { TestContext } from 'vitest';
-import { Cache } from '../../controller/kube/cache.js';
-import { type ConnectOptions, KubeClient } from '../../controller/kube/client.js';
-import type { TestCluster } from './cluster.js';
-import { startProxy } from './proxy.js';
-import { eventually } from './wait.js';
+import { Cache } from '../../controller/kube/cache.ts';
+import { type ConnectOptions, KubeClient } from '../../controller/kube/client.ts';
+import type { TestCluster } from './cluster.ts';
+import { startProxy } from './proxy.ts';
+import { eventually } from './wait.ts';
 
 export const CONFIG_MAPS = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configmaps' };
 export const AS_TEST = { manager: 'test' };

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import type { Berth } from './berth.js';
+import type { Berth } from './berth.ts';
 
 /** Every status and Event that a controller has ever sent, its Revocations and records, its logs and its metrics. */
 export async function outwardText(berth: Berth) {

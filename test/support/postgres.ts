@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import pg from 'pg';
 import { afterAll, beforeAll } from 'vitest';
-import { startPostgres } from '../../cli/local/postgres.js';
-import { outsideId } from '../../controller/outside/identity.js';
-import type { Berth } from './berth.js';
+import { startPostgres } from '../../cli/local/postgres.ts';
+import { outsideId } from '../../controller/outside/identity.ts';
+import type { Berth } from './berth.ts';
 
 export const PLATFORM = 'examples/postgres/berth.config.ts';
 export const ADMIN_PASSWORD = 'adminCanary7f3a/p@ss';

@@ -5,11 +5,11 @@ import { type AddressInfo, createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { onTestFinished } from 'vitest';
-import { condaPackage } from '../../cli/local/catalog.js';
-import { installRelease } from '../../cli/local/download.js';
-import { findPrograms } from '../../cli/local/programs.js';
-import { startSupervisor } from '../../cli/local/supervisor.js';
-import { ROOT } from './run.js';
+import { condaPackage } from '../../cli/local/catalog.ts';
+import { installRelease } from '../../cli/local/download.ts';
+import { findPrograms } from '../../cli/local/programs.ts';
+import { startSupervisor } from '../../cli/local/supervisor.ts';
+import { ROOT } from './run.ts';
 
 const CACHE = join(ROOT, 'node_modules/.cache/promtool');
 const RELEASE = '2.53.0';

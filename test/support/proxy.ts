@@ -6,7 +6,7 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createCertificate, type Endpoint } from '../../cli/local/credentials.js';
+import { createCertificate, type Endpoint } from '../../cli/local/credentials.ts';
 
 export interface Seen {
   method: string;
@@ -70,14 +70,6 @@ function matches(matcher: Matcher, seen: Seen) {
   const { path = '', ...exact } = matcher;
   const onPath = typeof path === 'string' ? seen.path.includes(path) : path.test(seen.path);
   return onPath && Object.entries(exact).every(([key, value]) => seen[key as keyof Seen] === value);
-}
-
-function deferred<T = void>() {
-  let resolve!: (value: T) => void;
-  const promise = new Promise<T>((settle) => {
-    resolve = settle;
-  });
-  return { promise, resolve };
 }
 
 export function statusObject(code: number, message = `the proxy answered ${code}`, reason?: string) {
@@ -215,7 +207,7 @@ export async function startProxy(upstream: Endpoint) {
   function intercept(matcher: Matcher, action: (exchange: Exchange) => unknown, options: RuleOptions = {}): Rule {
     let { times = Number.POSITIVE_INFINITY, skip = 0 } = options;
     const hits: Seen[] = [];
-    const first = deferred<Seen>();
+    const first = Promise.withResolvers<Seen>();
     const rule = (seen: Seen) => {
       if (hits.length >= times || !matches(matcher, seen) || skip-- > 0) return undefined;
       hits.push(seen);
@@ -231,7 +223,7 @@ export async function startProxy(upstream: Endpoint) {
     action: (exchange: Exchange, gate: Promise<void>) => unknown,
     options?: RuleOptions,
   ) {
-    const gate = deferred();
+    const gate = Promise.withResolvers<void>();
     const rule = intercept(matcher, (exchange) => action(exchange, gate.promise), options);
     const release = () => {
       rule.remove();

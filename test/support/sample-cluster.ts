@@ -1,21 +1,21 @@
-import { ownerOf } from '../../apis/marks.js';
-import { isRecord } from '../../apis/object.js';
-import { RECORD_VERSION } from '../../apis/record.js';
-import { toRbacSubject } from '../../apis/subject.js';
-import { formatTime } from '../../apis/time.js';
-import defaults from '../../berth.config.js';
-import { Fleet } from '../../cli/fleet/fleet.js';
-import { Snapshot } from '../../cli/review/snapshot.js';
-import { accessStatusOf } from '../../controller/status/access.js';
-import { namespaceOf } from '../../engine/acceptance.js';
-import { wantedBindings } from '../../engine/access-plan.js';
-import { buildBinding } from '../../engine/bindings.js';
-import { evaluate } from '../../engine/evaluate.js';
-import { ownerGrants, TEAM_ROLES } from '../../engine/grants.js';
-import { retainedRecord } from '../../engine/lifetime.js';
-import { installObjects } from '../../install/install.js';
-import { ANYONE } from './admin.js';
-import { manifest, NOW } from './offline.js';
+import { ownerOf } from '../../apis/marks.ts';
+import { isRecord } from '../../apis/object.ts';
+import { RECORD_VERSION } from '../../apis/record.ts';
+import { toRbacSubject } from '../../apis/subject.ts';
+import { formatTime } from '../../apis/time.ts';
+import defaults from '../../berth.config.ts';
+import { Fleet } from '../../cli/fleet/fleet.ts';
+import { Snapshot } from '../../cli/review/snapshot.ts';
+import { accessStatusOf } from '../../controller/status/access.ts';
+import { namespaceOf } from '../../engine/acceptance.ts';
+import { wantedBindings } from '../../engine/access-plan.ts';
+import { buildBinding } from '../../engine/bindings.ts';
+import { evaluate } from '../../engine/evaluate.ts';
+import { ownerGrants, TEAM_ROLES } from '../../engine/grants.ts';
+import { retainedRecord } from '../../engine/lifetime.ts';
+import { installObjects } from '../../install/install.ts';
+import { ANYONE } from './admin.ts';
+import { manifest, NOW } from './offline.ts';
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
 
@@ -49,8 +49,10 @@ const fieldsOf = (value) =>
 export class Sample {
   readonly objects = [];
   readonly #fleet: Fleet;
+  readonly #platform;
 
-  constructor(private readonly platform = defaults) {
+  constructor(platform = defaults) {
+    this.#platform = platform;
     this.#fleet = new Fleet(platform, 'cluster', NOW - 40 * 86_400_000);
     const roles = installObjects({ platform, bundle: '' }).filter(({ kind }) => kind === 'ClusterRole');
     for (const role of roles.filter(({ aggregationRule }) => aggregationRule)) {
@@ -85,7 +87,7 @@ export class Sample {
   environment(id: string, spec = {}, { retained = false, ...status } = {}) {
     const [team, name] = id.split('/');
     const request = manifest('Environment', name, spec, team);
-    const { situation, verdict, grants, findings } = evaluate(this.platform, request, this.#fleet);
+    const { situation, verdict, grants, findings } = evaluate(this.#platform, request, this.#fleet);
     if (verdict.type !== 'accepted') throw new Error(verdict.problem.message);
     const { owner, namespace, composition } = situation;
     this.#applied(namespaceOf(namespace, retained ? retainedRecord(verdict.record) : verdict.record), owner);
@@ -116,7 +118,7 @@ export class Sample {
 
   snapshot(objects = this.objects) {
     const snapshot = new Snapshot('https://kubernetes.example.com', NOW);
-    snapshot.requestPlurals.push(...this.platform.compositions.map(({ api }) => api.plural));
+    snapshot.requestPlurals.push(...this.#platform.compositions.map(({ api }) => api.plural));
     for (const object of objects) snapshot.put(object);
     return snapshot;
   }

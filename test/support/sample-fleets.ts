@@ -1,7 +1,7 @@
 import { definePlatform, environment } from 'berth';
-import defaults from '../../berth.config.js';
-import { manifest } from './offline.js';
-import { binding, daysFromNow, Sample } from './sample-cluster.js';
+import defaults from '../../berth.config.ts';
+import { manifest } from './offline.ts';
+import { binding, daysFromNow, Sample } from './sample-cluster.ts';
 
 const platform = definePlatform({
   extends: defaults,

@@ -1,4 +1,4 @@
-import { REASONS } from '../../apis/reasons.js';
+import { REASONS } from '../../apis/reasons.ts';
 
 const OWN = ['Ready', 'Reconciling', 'Stalled', 'Expired'];
 

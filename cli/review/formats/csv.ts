@@ -1,8 +1,8 @@
 import { stringify } from 'csv-stringify/sync';
-import { printable } from '../../output/text.js';
-import type { Section } from '../concerns.js';
-import type { Report } from '../report.js';
-import { rowsOf, SHEETS } from '../sheets.js';
+import { printable } from '../../output/text.ts';
+import type { Section } from '../concerns.ts';
+import type { Report } from '../report.ts';
+import { rowsOf, SHEETS } from '../sheets.ts';
 
 const OPTIONS = { quoted: true, quoted_empty: true, escape_formulas: true, record_delimiter: 'windows' } as const;
 

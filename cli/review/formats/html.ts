@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import type { ManagedObject, PageData, Report } from '../report.js';
+import type { ManagedObject, PageData, Report } from '../report.ts';
 
 /** The markup is fixed. The report goes in as JSON, which the page's script turns into text nodes and nothing else. */
 export function toHtml(report: Report): string {

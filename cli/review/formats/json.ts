@@ -1,6 +1,6 @@
-import { printable } from '../../output/text.js';
-import { SECTIONS, type Section } from '../concerns.js';
-import type { Report } from '../report.js';
+import { printable } from '../../output/text.ts';
+import { SECTIONS, type Section } from '../concerns.ts';
+import type { Report } from '../report.ts';
 
 /** One item a line, so that no string grows with the fleet. The escapes that `printable` adds are valid JSON. */
 export function* toJsonLines(report: Report, only?: Section): Generator<string> {

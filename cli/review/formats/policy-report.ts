@@ -1,10 +1,9 @@
-import { API_VERSION } from '../../../apis/kind.js';
-import { type Owner, ownerKey } from '../../../apis/marks.js';
-import { groupBy } from '../../collections.js';
-import { printable } from '../../output/text.js';
-import { toYaml } from '../../output/yaml.js';
-import { CONCERNS } from '../concerns.js';
-import type { Attention, Report } from '../report.js';
+import { API_VERSION } from '../../../apis/kind.ts';
+import { type Owner, ownerKey } from '../../../apis/marks.ts';
+import { printable } from '../../output/text.ts';
+import { toYaml } from '../../output/yaml.ts';
+import { CONCERNS } from '../concerns.ts';
+import type { Attention, Report } from '../report.ts';
 
 /** Keeps each object well under etcd's limit of 1.5 MiB. */
 const RESULTS_PER_REPORT = 500;
@@ -27,7 +26,7 @@ export function* toPolicyReports({ attention, namespaces, generatedAt }: Report)
   const homeOf = (request?: Owner): string => (request && homes.has(request.team) ? request.team : '');
   const flagged = new Set(attention.map(({ request }) => request && ownerKey(request)));
   const clean = namespaces.filter(({ request }) => !flagged.has(ownerKey(request)));
-  const results = groupBy(
+  const results = Map.groupBy(
     [
       ...attention.map((item) => ({ home: homeOf(item.request), result: resultOf(item) })),
       ...clean.map(({ request }) => ({ home: homeOf(request), result: passOf(request) })),

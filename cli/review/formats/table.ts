@@ -1,10 +1,10 @@
-import { parseTime } from '../../../apis/time.js';
-import type { Paint, Style } from '../../output/colour.js';
-import { type Cell, GAP, table } from '../../output/table.js';
-import { count, printable, wrap } from '../../output/text.js';
-import type { Section } from '../concerns.js';
-import type { ManagedObject, Report } from '../report.js';
-import { describeScope, type Item, isContested, isRoutine, rowsOf, SHEETS, sectionsOf } from '../sheets.js';
+import { parseTime } from '../../../apis/time.ts';
+import type { Paint, Style } from '../../output/colour.ts';
+import { type Cell, GAP, table } from '../../output/table.ts';
+import { count, printable, wrap } from '../../output/text.ts';
+import type { Section } from '../concerns.ts';
+import type { ManagedObject, Report } from '../report.ts';
+import { describeScope, type Item, isContested, isRoutine, rowsOf, SHEETS, sectionsOf } from '../sheets.ts';
 
 const STYLES = new Map<string, Style>([
   ...['high', 'Residual', 'deny'].map((word) => [word, 'red'] as const),

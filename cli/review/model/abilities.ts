@@ -1,8 +1,8 @@
-import { GROUP } from '../../../apis/kind.js';
-import type { RbacRule } from '../../../apis/rbac.js';
-import { RBAC_GROUP } from '../../../apis/resources.js';
-import { allows, builtInScope, type Permission, permissionsOf } from '../../../engine/permissions.js';
-import type { Ability, AccessLine } from '../report.js';
+import { GROUP } from '../../../apis/kind.ts';
+import type { RbacRule } from '../../../apis/rbac.ts';
+import { RBAC_GROUP } from '../../../apis/resources.ts';
+import { allows, builtInScope, type Permission, permissionsOf } from '../../../engine/permissions.ts';
+import type { Ability, AccessLine } from '../report.ts';
 
 const READ = ['get', 'list', 'watch'];
 const CHANGE = ['create', 'update', 'patch'];

@@ -1,15 +1,15 @@
-import { markedOwner, parseOwnerKey, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../../../apis/marks.js';
-import { nameOf } from '../../../apis/object.js';
-import type { Binding } from '../../../apis/rbac.js';
-import type { AccessStatus } from '../../../apis/status.js';
-import { readSubject, type Subject, subjectKey, subjectParts } from '../../../apis/subject.js';
-import { hasPassed, parseTime } from '../../../apis/time.js';
-import { carriesGrants, type Holder, readBinding } from '../../../engine/bindings.js';
-import { sortedBy } from '../../collections.js';
-import type { AccessLine, Origin } from '../report.js';
-import type { Snapshot } from '../snapshot.js';
-import { type Powers, powersOf } from './abilities.js';
-import type { Focus } from './focus.js';
+import { markedOwner, parseOwnerKey, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../../../apis/marks.ts';
+import { nameOf } from '../../../apis/object.ts';
+import type { Binding } from '../../../apis/rbac.ts';
+import type { AccessStatus } from '../../../apis/status.ts';
+import { readSubject, type Subject, subjectKey, subjectParts } from '../../../apis/subject.ts';
+import { hasPassed, parseTime } from '../../../apis/time.ts';
+import { carriesGrants, type Holder, readBinding } from '../../../engine/bindings.ts';
+import { sortedBy } from '../../collections.ts';
+import type { AccessLine, Origin } from '../report.ts';
+import type { Snapshot } from '../snapshot.ts';
+import { type Powers, powersOf } from './abilities.ts';
+import type { Focus } from './focus.ts';
 
 /** A line of the report, with what the other sections need to know of it. */
 export interface Way {

@@ -1,11 +1,11 @@
-import { describeOwner } from '../../../apis/marks.js';
-import { describeSubject, subjectKey } from '../../../apis/subject.js';
-import { count } from '../../output/text.js';
-import { CONCERN_NAMES, CONCERNS, type Concern } from '../concerns.js';
-import type { AccessLine, Attention, Report } from '../report.js';
-import { describeHoldings, describeRepair } from '../sheets.js';
-import type { Way } from './access.js';
-import { isWayIn, placeOf } from './removals.js';
+import { describeOwner } from '../../../apis/marks.ts';
+import { describeSubject, subjectKey } from '../../../apis/subject.ts';
+import { count } from '../../output/text.ts';
+import { CONCERN_NAMES, CONCERNS, type Concern } from '../concerns.ts';
+import type { AccessLine, Attention, Report } from '../report.ts';
+import { describeHoldings, describeRepair } from '../sheets.ts';
+import type { Way } from './access.ts';
+import { isWayIn, placeOf } from './removals.ts';
 
 type Item = Omit<Attention, 'concern' | 'severity'>;
 type Sections = Omit<Report, 'attention'>;

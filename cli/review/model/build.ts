@@ -1,17 +1,17 @@
-import { formatTime } from '../../../apis/time.js';
-import { sortedBy } from '../../collections.js';
-import { UsageError } from '../../output/errors.js';
-import type { Report, Scope } from '../report.js';
-import type { Snapshot } from '../snapshot.js';
-import { allWays, waysInFocus } from './access.js';
-import { attentionOf } from './attention.js';
-import { Focus } from './focus.js';
-import { managedObjects, retainedLines } from './holdings.js';
-import { networkPaths } from './network.js';
-import { notesOf } from './notes.js';
-import { exceptionLines, findingLines } from './policy.js';
-import { lockoutLines, revocationLines } from './removals.js';
-import { exposures, secretOpenings } from './secrets.js';
+import { formatTime } from '../../../apis/time.ts';
+import { sortedBy } from '../../collections.ts';
+import { UsageError } from '../../output/errors.ts';
+import type { Report, Scope } from '../report.ts';
+import type { Snapshot } from '../snapshot.ts';
+import { allWays, waysInFocus } from './access.ts';
+import { attentionOf } from './attention.ts';
+import { Focus } from './focus.ts';
+import { managedObjects, retainedLines } from './holdings.ts';
+import { networkPaths } from './network.ts';
+import { notesOf } from './notes.ts';
+import { exceptionLines, findingLines } from './policy.ts';
+import { lockoutLines, revocationLines } from './removals.ts';
+import { exposures, secretOpenings } from './secrets.ts';
 
 /** Pure: the same snapshot gives the same report, in whatever order its objects were read. */
 export function buildReport(snapshot: Snapshot, scope: Scope): Report {

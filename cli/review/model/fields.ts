@@ -1,10 +1,9 @@
-import { ANNOTATIONS, jsonAnnotation } from '../../../apis/marks.js';
-import { isRecord, type KubeObject } from '../../../apis/object.js';
-import { formatPath, type Path, valueAt } from '../../../apis/path.js';
-import { isA, isSealed, NAMESPACES } from '../../../apis/resources.js';
-import { isBerthManager } from '../../../engine/fields.js';
-import { groupBy } from '../../collections.js';
-import type { FieldSet, Hold } from '../report.js';
+import { ANNOTATIONS, jsonAnnotation } from '../../../apis/marks.ts';
+import { isRecord, type KubeObject } from '../../../apis/object.ts';
+import { formatPath, type Path, valueAt } from '../../../apis/path.ts';
+import { isA, isSealed, NAMESPACES } from '../../../apis/resources.ts';
+import { isBerthManager } from '../../../engine/fields.ts';
+import type { FieldSet, Hold } from '../report.ts';
 
 /** Who holds which fields, by the API server's own account. That names fields and holds no values. */
 export function fieldSetsOf(object: KubeObject): FieldSet[] {
@@ -17,7 +16,10 @@ export function fieldSetsOf(object: KubeObject): FieldSet[] {
   return (object.metadata.managedFields ?? []).flatMap((entry) => {
     if (entry.subresource === 'status') return [];
     const [ordinary, yielded]: [Hold, Hold] = isBerthManager(entry) ? [usual, 'yielded'] : ['other', 'taken'];
-    const byYield = groupBy([...pathsIn(entry.fieldsV1, object, [])].map(formatPath), (path) => `${isYielded(path)}`);
+    const byYield = Map.groupBy(
+      [...pathsIn(entry.fieldsV1, object, [])].map(formatPath),
+      (path) => `${isYielded(path)}`,
+    );
     const manager = entry.manager ?? 'an unnamed manager';
     return [...byYield].map(([key, paths]) => ({ manager, hold: key === 'true' ? yielded : ordinary, paths }));
   });

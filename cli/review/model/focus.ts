@@ -1,10 +1,9 @@
-import type { Lockout } from '../../../apis/lockout.js';
-import type { Owner } from '../../../apis/marks.js';
-import { identityOf, type Subject, subjectKey } from '../../../apis/subject.js';
-import { parseTime } from '../../../apis/time.js';
-import { groupBy } from '../../collections.js';
-import type { Place, Scope } from '../report.js';
-import type { Snapshot } from '../snapshot.js';
+import type { Lockout } from '../../../apis/lockout.ts';
+import type { Owner } from '../../../apis/marks.ts';
+import { identityOf, type Subject, subjectKey } from '../../../apis/subject.ts';
+import { parseTime } from '../../../apis/time.ts';
+import type { Place, Scope } from '../report.ts';
+import type { Snapshot } from '../snapshot.ts';
 
 /** The `subjectKey`s by which a binding lets a subject in: its own, its groups', and those that Kubernetes adds. */
 export function keysOf(subject: Subject | undefined, groups: readonly string[] = []): Set<string> {
@@ -25,7 +24,7 @@ export class Focus {
   constructor(snapshot: Snapshot, scope: Scope) {
     const user = scope.user === undefined ? undefined : { user: scope.user };
     const lockouts = snapshot.lockouts.filter(({ spec }) => spec.groups);
-    this.#lockouts = groupBy(lockouts, ({ spec }) => subjectKey(spec.subject));
+    this.#lockouts = Map.groupBy(lockouts, ({ spec }) => subjectKey(spec.subject));
     const told = [scope.groups, user && this.groupsOf(user)].filter((groups) => groups !== undefined);
     this.scope = { ...scope, groups: told.length > 0 ? [...new Set(told.flat())] : undefined };
     if (user || scope.groups) this.person = keysOf(user, this.scope.groups);

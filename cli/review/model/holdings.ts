@@ -1,9 +1,9 @@
-import { ownerKey } from '../../../apis/marks.js';
-import { SECRETS } from '../../../apis/resources.js';
-import { groupBy, sortedBy } from '../../collections.js';
-import type { ManagedObject, RetainedLine } from '../report.js';
-import type { Snapshot } from '../snapshot.js';
-import type { Focus } from './focus.js';
+import { ownerKey } from '../../../apis/marks.ts';
+import { SECRETS } from '../../../apis/resources.ts';
+import { sortedBy } from '../../collections.ts';
+import type { ManagedObject, RetainedLine } from '../report.ts';
+import type { Snapshot } from '../snapshot.ts';
+import type { Focus } from './focus.ts';
 
 /** Berth's objects, each with the last change that Berth took back from it. */
 export function managedObjects(snapshot: Snapshot, focus: Focus): ManagedObject[] {
@@ -29,7 +29,7 @@ export function retainedLines(snapshot: Snapshot, focus: Focus): RetainedLine[] 
       ...[...secretsIn(snapshot, namespace)].map((name) => ({ kind: SECRETS.kind, name })),
       ...guests.map(({ owner }) => owner),
     ].filter(({ kind, name }) => `${kind}/${name}` !== 'ServiceAccount/default');
-    const byKind = groupBy(
+    const byKind = Map.groupBy(
       sortedBy(held, ({ kind, name }) => [kind, name]),
       ({ kind }) => kind,
     );

@@ -1,5 +1,5 @@
-import { PRIVATE_NETWORKS } from '../../../apis/cidr.js';
-import { LABELS } from '../../../apis/marks.js';
+import { PRIVATE_NETWORKS } from '../../../apis/cidr.ts';
+import { LABELS } from '../../../apis/marks.ts';
 import {
   admitsNamespace,
   commonPorts,
@@ -15,11 +15,11 @@ import {
   type PolicyPort,
   selectsEverything,
   termsOf,
-} from '../../../apis/network-policy.js';
-import { groupBy, sortedBy } from '../../collections.js';
-import type { NetworkEnd, NetworkPath } from '../report.js';
-import type { Snapshot } from '../snapshot.js';
-import type { Focus } from './focus.js';
+} from '../../../apis/network-policy.ts';
+import { sortedBy } from '../../collections.ts';
+import type { NetworkEnd, NetworkPath } from '../report.ts';
+import type { Snapshot } from '../snapshot.ts';
+import type { Focus } from './focus.ts';
 
 const ANYWHERE: Opening = { peers: [], ports: [] };
 const DNS_PORT = 53;
@@ -39,7 +39,7 @@ export function networkPaths(snapshot: Snapshot, focus: Focus): NetworkPath[] {
   const found = fenced
     .flatMap(([name]) => DIRECTIONS.flatMap((direction) => network.pathsOf(name, direction)))
     .filter(({ from, to }) => focus.places.has(from.name) || focus.places.has(to.name));
-  const merged = [...groupBy(found, ({ from, to }) => `${from.name}\n${to.name}`).values()].flatMap((same) => {
+  const merged = [...Map.groupBy(found, ({ from, to }) => `${from.name}\n${to.name}`).values()].flatMap((same) => {
     const open = same.filter((path) => path.open);
     const shown = open.length > 0 ? open : same;
     const ports = [...new Set(shown.flatMap((path) => path.ports))].sort();
@@ -52,9 +52,11 @@ class Network {
   readonly #policies: Map<string, NetworkPolicy[]>;
   /** Namespaces by the `team/name` of their request. */
   readonly #byRequest = new Map<string, string>();
+  readonly #snapshot: Snapshot;
 
-  constructor(private readonly snapshot: Snapshot) {
-    this.#policies = groupBy(snapshot.policies, ({ metadata }) => metadata.namespace ?? '');
+  constructor(snapshot: Snapshot) {
+    this.#snapshot = snapshot;
+    this.#policies = Map.groupBy(snapshot.policies, ({ metadata }) => metadata.namespace ?? '');
     for (const [name, { labels }] of snapshot.namespaces) {
       if (labels[LABELS.request]) this.#byRequest.set(`${labels[LABELS.team]}/${labels[LABELS.request]}`, name);
     }
@@ -77,7 +79,7 @@ class Network {
 
   /** The ports that the far namespace allows as well, for each of its rules that does. */
   #agreed(far: string, near: string, direction: Direction, ports: readonly PolicyPort[]): (readonly PolicyPort[])[] {
-    if (!this.snapshot.namespaces.has(far)) return [];
+    if (!this.#snapshot.namespaces.has(far)) return [];
     const labels = this.#labels(near);
     return this.#openings(far, direction === 'Egress' ? 'Ingress' : 'Egress')
       .filter((opening) => admitsNamespace(opening, labels))
@@ -105,11 +107,11 @@ class Network {
   }
 
   #end(name: string): NetworkEnd {
-    return { name, team: this.snapshot.namespaces.get(name)?.record?.owner.team };
+    return { name, team: this.#snapshot.namespaces.get(name)?.record?.owner.team };
   }
 
   #labels(name: string): Record<string, string> {
-    return { ...this.snapshot.namespaces.get(name)?.labels, [NAMESPACE_NAME_LABEL]: name };
+    return { ...this.#snapshot.namespaces.get(name)?.labels, [NAMESPACE_NAME_LABEL]: name };
   }
 }
 

@@ -1,9 +1,9 @@
-import { LISTED_IN_STATUS } from '../../../apis/status.js';
-import { describeSubject, subjectKey, subjectParts } from '../../../apis/subject.js';
-import { count } from '../../output/text.js';
-import type { Snapshot } from '../snapshot.js';
-import type { Way } from './access.js';
-import type { Focus } from './focus.js';
+import { LISTED_IN_STATUS } from '../../../apis/status.ts';
+import { describeSubject, subjectKey, subjectParts } from '../../../apis/subject.ts';
+import { count } from '../../output/text.ts';
+import type { Snapshot } from '../snapshot.ts';
+import type { Way } from './access.ts';
+import type { Focus } from './focus.ts';
 
 const SECRET_SOURCES = {
   list: 'Secret names come from a metadata-only list, and are those that exist now.',

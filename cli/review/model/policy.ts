@@ -1,10 +1,10 @@
-import { ownerKey } from '../../../apis/marks.js';
-import { findCondition } from '../../../apis/status.js';
-import { formatTime, parseTime } from '../../../apis/time.js';
-import { groupBy, sortedBy } from '../../collections.js';
-import type { AccessLine, ExceptionLine, FindingLine } from '../report.js';
-import type { Snapshot } from '../snapshot.js';
-import type { Focus } from './focus.js';
+import { ownerKey } from '../../../apis/marks.ts';
+import { findCondition } from '../../../apis/status.ts';
+import { formatTime, parseTime } from '../../../apis/time.ts';
+import { sortedBy } from '../../collections.ts';
+import type { AccessLine, ExceptionLine, FindingLine } from '../report.ts';
+import type { Snapshot } from '../snapshot.ts';
+import type { Focus } from './focus.ts';
 
 const EXPIRING_WITHIN_MS = 14 * 86_400_000;
 
@@ -24,7 +24,7 @@ export function findingLines(snapshot: Snapshot, focus: Focus): FindingLine[] {
 
 /** The next to lapse comes first, and those that have lapsed come last. */
 export function exceptionLines(snapshot: Snapshot, focus: Focus, access: readonly AccessLine[]): ExceptionLine[] {
-  const grants = groupBy(access, ({ exception = '' }) => exception);
+  const grants = Map.groupBy(access, ({ exception = '' }) => exception);
   const teams = new Set([focus.scope.team, ...[...focus.places.values()].map(({ request }) => request.team)]);
   const lines = snapshot.exceptions.flatMap(({ metadata: { name }, spec }): ExceptionLine[] => {
     const { rule, team, request, subject, reason } = spec;

@@ -1,9 +1,9 @@
-import { type Subject, subjectKey } from '../../../apis/subject.js';
-import { groupBy, sortedBy } from '../../collections.js';
-import type { LockoutLine, RevocationLine } from '../report.js';
-import type { Snapshot } from '../snapshot.js';
-import type { Way } from './access.js';
-import { type Focus, keysOf } from './focus.js';
+import { type Subject, subjectKey } from '../../../apis/subject.ts';
+import { sortedBy } from '../../collections.ts';
+import type { LockoutLine, RevocationLine } from '../report.ts';
+import type { Snapshot } from '../snapshot.ts';
+import type { Way } from './access.ts';
+import { type Focus, keysOf } from './focus.ts';
 
 const OUTCOMES = ['Residual', 'GroupsUnchecked', 'Verified'];
 const WAYS_NAMED = 20;
@@ -32,8 +32,8 @@ export function lockoutLines(snapshot: Snapshot, focus: Focus, ways: readonly Wa
   const open = ways
     .filter(isWayIn)
     .filter(({ line: { namespace } }) => !focus.narrowed || namespace === undefined || focus.places.has(namespace));
-  const bySubject = groupBy(open, ({ line }) => subjectKey(line.subject));
-  const removals = groupBy(
+  const bySubject = Map.groupBy(open, ({ line }) => subjectKey(line.subject));
+  const removals = Map.groupBy(
     snapshot.revocations.filter(({ spec }) => spec.cause === 'Lockout' && focus.covers(spec.request, spec.namespace)),
     ({ spec }) => `${spec.by} ${subjectKey(spec.subject)}`,
   );

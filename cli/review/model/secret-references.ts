@@ -1,4 +1,4 @@
-import { isRecord } from '../../../apis/object.js';
+import { isRecord } from '../../../apis/object.ts';
 
 /** Fields that hold a Secret's name, and fields that hold `{ name }` or a list of those. */
 const NAME_FIELDS = ['secretName'];

@@ -1,13 +1,13 @@
-import { RBAC_PREFIX } from '../../../apis/marks.js';
-import type { Revocation } from '../../../apis/revocation.js';
-import { describeSubject } from '../../../apis/subject.js';
-import { groupBy, sortedBy } from '../../collections.js';
-import type { Exposure } from '../report.js';
-import type { Snapshot } from '../snapshot.js';
-import { type Powers, powersOf } from './abilities.js';
-import type { Way } from './access.js';
-import type { Focus } from './focus.js';
-import { secretsIn } from './holdings.js';
+import { RBAC_PREFIX } from '../../../apis/marks.ts';
+import type { Revocation } from '../../../apis/revocation.ts';
+import { describeSubject } from '../../../apis/subject.ts';
+import { sortedBy } from '../../collections.ts';
+import type { Exposure } from '../report.ts';
+import type { Snapshot } from '../snapshot.ts';
+import { type Powers, powersOf } from './abilities.ts';
+import type { Way } from './access.ts';
+import type { Focus } from './focus.ts';
+import { secretsIn } from './holdings.ts';
 
 /** One way to the Secrets of one namespace. */
 interface Opening {
@@ -52,7 +52,7 @@ export function secretOpenings(snapshot: Snapshot, focus: Focus, all: readonly W
 
 /** Those that can still be read come first. */
 export function exposures(snapshot: Snapshot, openings: readonly Opening[]): Exposure[] {
-  const lines = [...groupBy(openings, ({ namespace }) => namespace)].map(([namespace, ways]) => {
+  const lines = [...Map.groupBy(openings, ({ namespace }) => namespace)].map(([namespace, ways]) => {
     const names = ways.some(({ secrets }) => secrets === 'all') ? [...secretsIn(snapshot, namespace)] : [];
     const ends = ways.flatMap(({ endedAt }) => endedAt ?? []).sort();
     return {

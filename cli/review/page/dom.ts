@@ -1,4 +1,4 @@
-import { printable } from '../../output/text.js';
+import { printable } from '../../output/text.ts';
 
 export type Child = Node | string | number | false | undefined | readonly Child[];
 

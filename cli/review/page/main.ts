@@ -1,14 +1,14 @@
-import type { Section } from '../concerns.js';
-import type { PageData, Report } from '../report.js';
-import { SHEETS, sectionsOf } from '../sheets.js';
-import { append, type Child, h, plural } from './dom.js';
-import { accessMatrix } from './matrix.js';
-import { networkPicture } from './network.js';
-import { fieldOwnership } from './ownership.js';
-import { attentionList, fleetMap, masthead } from './summary.js';
-import { sheetTable } from './table.js';
-import { revocationTimeline } from './timeline.js';
-import { Search, type View } from './view.js';
+import type { Section } from '../concerns.ts';
+import type { PageData, Report } from '../report.ts';
+import { SHEETS, sectionsOf } from '../sheets.ts';
+import { append, type Child, h, plural } from './dom.ts';
+import { accessMatrix } from './matrix.ts';
+import { networkPicture } from './network.ts';
+import { fieldOwnership } from './ownership.ts';
+import { attentionList, fleetMap, masthead } from './summary.ts';
+import { sheetTable } from './table.ts';
+import { revocationTimeline } from './timeline.ts';
+import { Search, type View } from './view.ts';
 
 const TYPING_PAUSE_MS = 120;
 

@@ -1,11 +1,11 @@
-import { subjectKey, subjectParts } from '../../../apis/subject.js';
-import { SEVERITIES } from '../concerns.js';
-import type { AccessLine, Place } from '../report.js';
-import { describeAbilities, describeSource, ORIGINS } from '../sheets.js';
-import { type Child, day, h, legend, plural } from './dom.js';
-import { worstByNamespace } from './summary.js';
-import { foldedTable } from './table.js';
-import { paged, searchLink, type View } from './view.js';
+import { subjectKey, subjectParts } from '../../../apis/subject.ts';
+import { SEVERITIES } from '../concerns.ts';
+import type { AccessLine, Place } from '../report.ts';
+import { describeAbilities, describeSource, ORIGINS } from '../sheets.ts';
+import { type Child, day, h, legend, plural } from './dom.ts';
+import { worstByNamespace } from './summary.ts';
+import { foldedTable } from './table.ts';
+import { paged, searchLink, type View } from './view.ts';
 
 const COLUMNS = 7;
 const FIRST_BLOCKS = 4;

@@ -1,5 +1,5 @@
-import type { NetworkEnd, NetworkPath } from '../report.js';
-import { plural } from './dom.js';
+import type { NetworkEnd, NetworkPath } from '../report.ts';
+import { plural } from './dom.ts';
 
 /** One box of the picture: a namespace, something outside, or many of them folded together. */
 export interface Box {

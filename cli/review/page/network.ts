@@ -1,7 +1,7 @@
-import { type Child, h, legend, plural, svg } from './dom.js';
-import { type Band, type Box, FEW_PATHS, layOut } from './network-layout.js';
-import { foldedTable } from './table.js';
-import type { View } from './view.js';
+import { type Child, h, legend, plural, svg } from './dom.ts';
+import { type Band, type Box, FEW_PATHS, layOut } from './network-layout.ts';
+import { foldedTable } from './table.ts';
+import type { View } from './view.ts';
 
 const WIDTH = 1080;
 const BOX = 250;

@@ -1,8 +1,8 @@
-import type { Hold } from '../report.js';
-import { isContested } from '../sheets.js';
-import { type Child, h, legend, number, plural } from './dom.js';
-import { foldedTable, sheetTable } from './table.js';
-import type { View } from './view.js';
+import type { Hold } from '../report.ts';
+import { isContested } from '../sheets.ts';
+import { type Child, h, legend, number, plural } from './dom.ts';
+import { foldedTable, sheetTable } from './table.ts';
+import type { View } from './view.ts';
 
 const HOLDS: Readonly<Record<Hold, string>> = {
   sealed: 'Sealed',

@@ -1,9 +1,9 @@
-import { subjectKey } from '../../../apis/subject.js';
-import { CONCERNS, SEVERITIES } from '../concerns.js';
-import type { Place, Report } from '../report.js';
-import { describeScope, sectionsOf } from '../sheets.js';
-import { type Child, day, h, legend, number, plural } from './dom.js';
-import { paged, searchLink, type View } from './view.js';
+import { subjectKey } from '../../../apis/subject.ts';
+import { CONCERNS, SEVERITIES } from '../concerns.ts';
+import type { Place, Report } from '../report.ts';
+import { describeScope, sectionsOf } from '../sheets.ts';
+import { type Child, day, h, legend, number, plural } from './dom.ts';
+import { paged, searchLink, type View } from './view.ts';
 
 const FIRST_ITEMS = 2;
 const FIRST_TEAMS = 120;

@@ -1,7 +1,7 @@
-import type { Section } from '../concerns.js';
-import { type Item, isRoutine, rowsOf, SHEETS } from '../sheets.js';
-import { type Child, day, h, number, plural } from './dom.js';
-import { paged, type View } from './view.js';
+import type { Section } from '../concerns.ts';
+import { type Item, isRoutine, rowsOf, SHEETS } from '../sheets.ts';
+import { type Child, day, h, number, plural } from './dom.ts';
+import { paged, type View } from './view.ts';
 
 const FIRST_ROWS = 8;
 const TIME = /^\d{4}-\d\d-\d\dT(\d\d:\d\d):\d\dZ$/;

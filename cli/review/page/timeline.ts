@@ -1,7 +1,7 @@
-import type { RevocationLine } from '../report.js';
-import { type Child, day, h, legend, number, plural, svg } from './dom.js';
-import { sheetTable } from './table.js';
-import type { View } from './view.js';
+import type { RevocationLine } from '../report.ts';
+import { type Child, day, h, legend, number, plural, svg } from './dom.ts';
+import { sheetTable } from './table.ts';
+import type { View } from './view.ts';
 
 const WIDTH = 1080;
 const HEIGHT = 120;

@@ -1,7 +1,7 @@
-import type { Section } from '../concerns.js';
-import type { Report } from '../report.js';
-import { type Item, rowsOf } from '../sheets.js';
-import { append, type Child, h, number } from './dom.js';
+import type { Section } from '../concerns.ts';
+import type { Report } from '../report.ts';
+import { type Item, rowsOf } from '../sheets.ts';
+import { append, type Child, h, number } from './dom.ts';
 
 /** What each part of the page is drawn from. */
 export interface View {
@@ -59,21 +59,24 @@ export function searchLink(view: View, text: string, ...children: Child[]): HTML
 /** Narrows a report to the items that hold every word of a query. `team:NAME` matches one team exactly. */
 export class Search {
   readonly #texts = new WeakMap<object, string>();
+  readonly #report: Report;
 
-  constructor(private readonly report: Report) {}
+  constructor(report: Report) {
+    this.#report = report;
+  }
 
   narrow(query: string, sections: readonly Section[]): Report {
     const words = query.toLowerCase().match(/\S+/g) ?? [];
-    if (words.length === 0) return this.report;
+    if (words.length === 0) return this.#report;
     const matches = (text: string): boolean =>
       words.every((word) =>
         word.startsWith('team:') ? text.includes(`\n${word}\n`) || text.includes('\nteam:*\n') : text.includes(word),
       );
     const narrowed = sections.map((section) => {
-      const items: readonly Item<Section>[] = this.report[section];
+      const items: readonly Item<Section>[] = this.#report[section];
       return [section, items.filter((item) => matches(this.#textOf(section, item)))];
     });
-    return { ...this.report, ...Object.fromEntries(narrowed) };
+    return { ...this.#report, ...Object.fromEntries(narrowed) };
   }
 
   #textOf(section: Section, item: Item<Section>): string {

@@ -1,13 +1,12 @@
 // Compiles the package into dist/. The declarations in dist/types come from tsc.
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import manifest from '../package.json' with { type: 'json' };
 
-const root = fileURLToPath(new URL('..', import.meta.url));
-const { exports, dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-const exported = Object.values(exports).flatMap(
-  (entry) => entry.default?.replace(/^\.\/dist\/(.*)\.js$/, '$1.ts') ?? [],
+const root = join(import.meta.dirname, '..');
+const exported = Object.values(manifest.exports).flatMap((entry) =>
+  typeof entry === 'string' ? [] : entry.default.replace(/^\.\/dist\/(.*)\.js$/, '$1.ts'),
 );
 
 const { metafile } = await build({
@@ -20,8 +19,8 @@ const { metafile } = await build({
   splitting: true,
   format: 'esm',
   platform: 'node',
-  target: 'node20.19',
-  external: Object.keys(dependencies),
+  target: 'node26',
+  external: Object.keys(manifest.dependencies),
   metafile: true,
   logLevel: 'warning',
 });
