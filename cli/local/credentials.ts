@@ -1,3 +1,5 @@
+// The certificate library needs this polyfill loaded before it.
+import 'reflect-metadata';
 import { KeyObject, webcrypto } from 'node:crypto';
 import { BasicConstraintsExtension, SubjectAlternativeNameExtension, X509CertificateGenerator } from '@peculiar/x509';
 
