@@ -13,6 +13,9 @@ export function markOf(version = ''): string {
 export interface Role {
   readonly marked: boolean;
   readonly version: string | undefined;
+  readonly canLogIn: boolean;
+  /** -1 if it has none. */
+  readonly connectionLimit: number;
   /** It can log in, or is connected. */
   readonly open: boolean;
   /** The admin has its rights, as one that is no superuser must to give it a database or end its connections. */
@@ -37,6 +40,8 @@ const HOLDINGS = `
   SELECT
     (SELECT json_build_object(
         'comment', shobj_description(oid, 'pg_authid'),
+        'canLogIn', rolcanlogin,
+        'connectionLimit', rolconnlimit,
         'open', rolcanlogin OR EXISTS (SELECT FROM pg_stat_activity WHERE usesysid = pg_roles.oid),
         'joined', pg_has_role(oid, 'USAGE'))
       FROM pg_roles WHERE rolname = $1) AS role,
@@ -47,7 +52,7 @@ const HOLDINGS = `
       FROM pg_database WHERE datname = $1) AS database`;
 
 interface Row {
-  readonly role: (Pick<Role, 'open' | 'joined'> & { readonly comment: string | null }) | null;
+  readonly role: (Omit<Role, 'marked' | 'version'> & { readonly comment: string | null }) | null;
   readonly database: Database | null;
 }
 

@@ -2,32 +2,45 @@ import { defineOutsideSystem, type Found, type OutsideAccess, type OutsideCall, 
 import type { Client } from 'pg';
 import { type Holdings, inspect, markOf } from './catalog.ts';
 import { scramVerifier } from './scram.ts';
-import { withSession } from './session.ts';
+import { Sessions } from './session.ts';
 import { connectionKeys } from './uri.ts';
 
-export type PostgresOptions = Partial<Pick<OutsideSystem, 'name' | 'credentialsSecret' | 'deadlineMs' | 'concurrency'>>;
+export interface PostgresOptions
+  extends Partial<Pick<OutsideSystem, 'name' | 'credentialsSecret' | 'deadlineMs' | 'concurrency'>> {
+  /** How many connections each login may hold at once. @default 20 */
+  readonly connectionLimit?: number;
+}
 
 /** A role and a database of the same name for each request, on PostgreSQL 14 or later. */
-export function postgres({ name = 'postgres', ...options }: PostgresOptions = {}): OutsideSystem {
+export function postgres({ name = 'postgres', connectionLimit = 20, ...options }: PostgresOptions = {}): OutsideSystem {
+  if (!Number.isInteger(connectionLimit) || connectionLimit < 1 || connectionLimit >= 2 ** 31) {
+    throw new RangeError(`connectionLimit is ${connectionLimit}. Give a whole number above 0, or leave it out.`);
+  }
+  const sessions = new Sessions();
   return defineOutsideSystem({
     name,
     credentialsSecret: name,
     ...options,
     connection: connectionKeys,
-    find: (call) => withSession(call, 'berth', async (client) => describe(await inspect(client, call.id))),
-    create: (call, access) => change(call, (writer) => create(writer, access)),
-    revoke: (call) => change(call, revoke),
-    delete: (call) => change(call, drop),
+    find: (call) =>
+      sessions.run(call, 'berth', async (client) => describe(await inspect(client, call.id), connectionLimit)),
+    create: (call, access) => change(sessions, call, (writer) => create(writer, access, connectionLimit)),
+    revoke: (call) => change(sessions, call, revoke),
+    delete: (call) => change(sessions, call, drop),
   });
 }
 
-function describe(holdings: Holdings | 'busy'): Found {
+function isForeign({ role, database }: Holdings): boolean {
+  return !role?.marked && (role ?? database) !== undefined;
+}
+
+function describe(holdings: Holdings | 'busy', connectionLimit: number): Found {
   if (holdings === 'busy') return { state: 'busy' };
   const { role, database } = holdings;
-  if (!role?.marked) return { state: role || database ? 'foreign' : 'absent' };
+  if (!role?.marked) return { state: isForeign(holdings) ? 'foreign' : 'absent' };
   const ours = { state: 'ours', open: role.open, version: role.version } as const;
   if (database && !database.owned) return { ...ours, flaw: 'foreign' };
-  return database?.fenced ? ours : { ...ours, flaw: 'incomplete' };
+  return database?.fenced && role.connectionLimit === connectionLimit ? ours : { ...ours, flaw: 'incomplete' };
 }
 
 interface Writer extends Holdings {
@@ -38,11 +51,11 @@ interface Writer extends Holdings {
 }
 
 /** Each writer is listed by the server before it looks for others, so no two go ahead together. */
-function change(call: OutsideCall, write: (writer: Writer) => Promise<void>): Promise<void> {
+function change(sessions: Sessions, call: OutsideCall, write: (writer: Writer) => Promise<void>): Promise<void> {
   const { id } = call;
-  return withSession(call, id, async (client) => {
+  return sessions.run(call, id, async (client) => {
     const holdings = await inspect(client, id);
-    if (holdings === 'busy' || describe(holdings).state === 'foreign') throw new Error(`${id} has changed meanwhile.`);
+    if (holdings === 'busy' || isForeign(holdings)) throw new Error(`${id} has changed meanwhile.`);
     const name = client.escapeIdentifier(id);
     if (holdings.role?.joined === false) await client.query(`GRANT ${name} TO CURRENT_USER`);
     await write({ ...holdings, client, id, name });
@@ -54,7 +67,8 @@ async function atomically(client: Client, ...statements: string[]): Promise<void
   await client.query(statements.join('; '));
 }
 
-async function create(writer: Writer, { password, version, replacesPassword }: OutsideAccess): Promise<void> {
+async function create(writer: Writer, access: OutsideAccess, connectionLimit: number): Promise<void> {
+  const { password, version, replacesPassword } = access;
   const { client, name, role, database } = writer;
   if (database && !database.owned) throw new Error(`The database ${name} is someone else's.`);
   const mark = (text: string): string => `COMMENT ON ROLE ${name} IS ${client.escapeLiteral(text)}`;
@@ -62,11 +76,14 @@ async function create(writer: Writer, { password, version, replacesPassword }: O
   // Everyone may connect to a new database, so it starts closed. A connection to template1 would block the copy.
   if (!database) await client.query(`CREATE DATABASE ${name} OWNER ${name} TEMPLATE template0 ALLOW_CONNECTIONS false`);
   if (replacesPassword) await shutOut(writer, 'PASSWORD NULL');
+  // A login that is already as this version left it keeps its password while the rest is mended.
+  const current = role?.canLogIn && role.version === version;
+  const login = current ? '' : `LOGIN PASSWORD ${client.escapeLiteral(await scramVerifier(password))}`;
   await atomically(
     client,
     `REVOKE ALL ON DATABASE ${name} FROM PUBLIC`,
     `ALTER DATABASE ${name} ALLOW_CONNECTIONS true`,
-    `ALTER ROLE ${name} LOGIN PASSWORD ${client.escapeLiteral(await scramVerifier(password))}`,
+    `ALTER ROLE ${name} CONNECTION LIMIT ${connectionLimit} ${login}`,
     mark(markOf(version)),
   );
 }

@@ -16,18 +16,18 @@ type Interference = (statement: string) => unknown;
 export type TestPostgres = Awaited<ReturnType<typeof startTestPostgres>>;
 
 /** A server that logs every statement, and that Berth reaches through `proxy` as an admin who is no superuser. */
-export function usePostgres(berth: Berth): TestPostgres {
+export function usePostgres(berth: Berth, settings = {}): TestPostgres {
   const postgres = {} as TestPostgres;
   beforeAll(async () => {
-    Object.assign(postgres, await startTestPostgres());
+    Object.assign(postgres, await startTestPostgres(settings));
     await putSecret(berth, 'berth-system/postgres', { uri: postgres.adminUri });
   });
   afterAll(() => postgres.stop?.());
   return postgres;
 }
 
-async function startTestPostgres() {
-  const server = await startPostgres({ settings: { log_statement: 'all', log_connections: 'on' } });
+async function startTestPostgres(settings: Record<string, string>) {
+  const server = await startPostgres({ settings: { log_statement: 'all', log_connections: 'on', ...settings } });
   const proxy = await startSqlProxy(Number(new URL(server.uri).port));
   const superuserOn = (database: string) => server.uri.replace(/postgres$/, database);
   const sql = (text: string, values?: unknown[]) => query(server.uri, text, values);
@@ -176,9 +176,10 @@ async function startSqlProxy(upstream: number) {
     afterStatement(interfere?: Interference) {
       state.interfere = interfere;
     },
-    /** New connections are taken and never answered. */
+    /** Open connections break, and new ones are taken and never answered. */
     silence(silent: boolean) {
       state.silent = silent;
+      if (silent) cut();
     },
     /** Breaks every open connection. */
     cut,
