@@ -122,7 +122,7 @@ function createServices(options: Omit<ControllerOptions, 'log' | 'metrics'>, met
     outside: new OutsideJobs(clock, wake),
     resting: new Map(),
     revocationCount: registerMetrics(metrics.registry, caches, rollout),
-    enqueue: (key, priority, occurredAt) => owners.enqueue(key, priority, occurredAt),
+    enqueue: (...change) => owners.enqueue(...change),
     exists(key) {
       const { kind, team, name } = parseOwnerKey(key);
       return kind === 'Team'

@@ -26,8 +26,8 @@ export interface Services {
   /** By kind. */
   readonly resting: Map<string, Rest>;
   readonly revocationCount: Counter<'outcome'>;
-  /** Asks for a pass of an owner, by its `ownerKey`. */
-  enqueue(key: string, priority: Priority, occurredAt?: number): void;
+  /** Asks for a pass of an owner, by its `ownerKey`. Causes take turns in the queue. */
+  enqueue(key: string, priority: Priority, occurredAt?: number, cause?: string): void;
   /** Whether the caches hold that request or Team. */
   exists(key: string): boolean;
 }

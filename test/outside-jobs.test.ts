@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { CredentialsRefused, defineOutsideSystem } from '../compositions/outside.ts';
 import { outsideId } from '../controller/outside/identity.ts';
@@ -48,6 +48,19 @@ test('a removal goes first, and a job that was taken back while it waited never 
   poll(system, 'c', { goal: 'retain', urgent: true });
   await clock.advance();
   expect(ran).toEqual(['open a', 'retain c', 'open b']);
+});
+
+test.each([
+  ['removal', true],
+  ['creation', false],
+])("a lone %s overtakes its team's bulk removals, which all run", async (_, urgent) => {
+  const { clock, poll, ran } = setUp();
+  const system = systemOf('slow', absent, { concurrency: 1 });
+  for (let index = 0; index < 100; index++) poll(system, `Database/shop/${index}`, { urgent: true });
+  poll(system, 'Database/shop/lone', { urgent });
+  await clock.advance();
+  expect(ran.slice(0, 5)).toContain('open Database/shop/lone');
+  expect(ran).toHaveLength(101);
 });
 
 test('refused credentials are tried ever less often, and mended ones at once', async () => {

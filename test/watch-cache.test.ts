@@ -1,5 +1,5 @@
 import { getEventListeners } from 'node:events';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Cache } from '../controller/kube/cache.ts';
 import { type Change, Mirror } from '../controller/kube/mirror.ts';

@@ -1,7 +1,7 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { sleep } from '../controller/runtime/clock.ts';
-import { obstacles } from '../controller/runtime/health.ts';
+import { obstacles, unreadiness } from '../controller/runtime/health.ts';
 import { createLogger, describeError } from '../controller/runtime/log.ts';
 import { Loop, type LoopOptions } from '../controller/runtime/loop.ts';
 import { Metrics } from '../controller/runtime/metrics.ts';
@@ -62,19 +62,58 @@ test('teams take turns', async () => {
   expect(keys()).toEqual(['a/1', 'b/1', 'c/1', 'a/2', 'b/2', 'a/3']);
 });
 
+const bulk = (groupAt: (index: number) => string) =>
+  Array.from({ length: 200 }, (_, index) => `${groupAt(index)}/${index}`);
+
+test.each([
+  ['a removal', "its team's Lockout", 'a/lone', 'removal', 'edit', 'lockout', () => 'a'],
+  ['a removal', 'a Lockout that reaches its own key', 'a/100', 'removal', 'edit', 'lockout', () => 'a'],
+  ['a removal', 'a Lockout in every team', 'a/lone', 'removal', 'edit', 'lockout', (index) => `team${index}`],
+  ['a removal', "its team's earlier removals", 'a/lone', 'removal', 'edit', 'edit', () => 'a'],
+  ['a Lockout', "its team's deletions", 'a/lone', 'removal', 'lockout', 'deletion', () => 'a'],
+  ['an edit', "its team's deletions", 'a/lone', 'edit', 'edit', 'deletion', () => 'a'],
+])('%s overtakes %s', async (_lone, _bulk, key, priority, cause, bulkCause, groupAt) => {
+  const { loop, run, clock, keys, take } = setUp(() => take(10).then(() => DONE));
+  run();
+  for (const each of bulk(groupAt)) loop.enqueue(each, 'removal', undefined, bulkCause);
+  await clock.advance(5);
+  const started = keys().length;
+  loop.enqueue(key, priority, undefined, cause);
+  await clock.advance(1000);
+  expect(keys().slice(started, started + 4)).toContain(key);
+});
+
+test('bulk removals keep advancing, oldest included, however many lone changes arrive', async () => {
+  const { loop, run, clock, keys, take } = setUp(() => take(10).then(() => DONE));
+  run();
+  const removals = bulk(() => 'a');
+  for (const key of removals) loop.enqueue(key, 'removal', undefined, 'edit');
+  for (let step = 0; step < 1500; step++) {
+    loop.enqueue(`a/edited${step}`, 'edit', undefined, 'edit');
+    loop.enqueue(`a/removed${step}`, 'removal', undefined, 'edit');
+    await clock.advance(1);
+  }
+  expect(keys()).toEqual(expect.arrayContaining(removals));
+});
+
 test('whatever is added and taken, the queue yields each waiting key once, at its highest priority', () => {
-  const step = fc.record({ key: fc.stringMatching(/^[abc]\/[123]$/), rank: fc.nat(2), take: fc.boolean() });
+  const step = fc.record({
+    key: fc.stringMatching(/^[abc]\/[123]$/),
+    rank: fc.nat(2),
+    take: fc.boolean(),
+    cause: fc.constantFrom(undefined, 'x', 'y'),
+  });
   const property = fc.property(fc.array(step, { size: 'large' }), (steps) => {
     const queue = new Queue(groupOf);
     const model = new Map();
-    for (const { key, rank, take } of steps) {
+    for (const { key, rank, take, cause } of steps) {
       const priority = PRIORITIES[rank];
       if (take) {
         const item = queue.take(priority);
         expect(item ? model.get(item.key) === rank : ![...model.values()].includes(rank)).toBe(true);
         model.delete(item?.key);
       } else {
-        queue.add({ key, priority, since: 0 });
+        queue.add({ key, priority, since: 0, cause });
         model.set(key, Math.min(rank, model.get(key) ?? rank));
       }
       expect(queue.depth(priority)).toBe([...model.values()].filter((each) => each === rank).length);
@@ -266,6 +305,14 @@ test('the ledger splits a recovery into detecting, queueing, acting and verifyin
   for (const [phase, seconds] of Object.entries({ detect: 7, queue: 2, act: 2, verify: 0.5 })) {
     expect(text).toContain(`berth_recovery_${phase}_seconds_sum{controller="things",priority="backlog"} ${seconds}\n`);
   }
+});
+
+test('one kind that fails leaves the controller healthy and ready, and all of them do not', () => {
+  const cache = (kind: string, state, silentMs: number) => ({ resource: { kind }, state, silentMs });
+  const failing = cache('Widget', { type: 'failed', error: { code: 500, message: 'list Widget: 500' } }, 600_000);
+  const verdicts = (...caches) => [obstacles({ caches, loops: [] }), unreadiness({ caches, loops: [] })];
+  expect(verdicts(failing, cache('Team', { type: 'synced' }, 30_000))).toEqual([[], []]);
+  expect(verdicts(failing)).toEqual([['the watch on Widget has not worked for 600 s'], ['list Widget: 500']]);
 });
 
 test('a pass that never ends makes the controller unhealthy', async () => {

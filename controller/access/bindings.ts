@@ -21,10 +21,11 @@ export function ownBindings({ services: { caches, exists }, key }: Work, wanted:
 /** Brings the cache up to a live list, so that a teardown misses no binding that the watch has yet to bring. */
 export async function relistBindings({ services, context }: Work, namespace: string): Promise<true> {
   const { bindings } = services.caches;
-  const listed = await services.client.list<Binding>(bindings.resource, { namespace }, context.signal);
-  const unseen = listed
-    .filter(carriesGrants)
-    .filter(({ metadata }) => bindings.get(metadata)?.metadata.resourceVersion !== metadata.resourceVersion);
+  const ifOwn = (binding: Binding): Binding | undefined => (carriesGrants(binding) ? binding : undefined);
+  const listed = await services.client.list(bindings.resource, { namespace }, context.signal, ifOwn);
+  const unseen = listed.filter(
+    ({ metadata }) => bindings.get(metadata)?.metadata.resourceVersion !== metadata.resourceVersion,
+  );
   await Promise.all(unseen.map(({ metadata }) => bindings.refresh(metadata, context.signal)));
   return true;
 }

@@ -4,6 +4,7 @@ import { resourceNamed } from '../../apis/resources.ts';
 import { carriesGrants } from '../../engine/bindings.ts';
 import { childKey } from '../../engine/child.ts';
 import { isApiError } from '../kube/errors.ts';
+import { child as ownChild } from '../watch/projections.ts';
 import type { Work } from '../work.ts';
 
 /** The owner's children of these types in one namespace, from the caches. Types that are not watched are left out. */
@@ -54,7 +55,7 @@ export async function sweep(
   const { client, caches } = work.services;
   const resource = caches.children.get(type)?.resource ?? resourceNamed(type);
   try {
-    const listed = await client.list(resource, { namespace, labelSelector: MANAGED }, work.signal);
+    const listed = await client.list(resource, { namespace, labelSelector: MANAGED }, work.signal, ownChild);
     const own = listed.filter(
       (child) => markedOwner(child) === work.key && !carriesGrants(child) && !except?.has(childKey(child)),
     );

@@ -12,7 +12,7 @@ const ALPHABET = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789
 export function readSource(work: Work, ref: Ref): Secret | undefined {
   const cache = work.services.secrets.watch(ref, work.key);
   work.secretsRead.add(cache);
-  if (!work.report.canRead(cache)) return undefined;
+  if (!work.report.canRemoveWith(cache)) return undefined;
   const secret = cache.get(ref);
   if (!secret) missing(work, `There is no Secret ${ref.namespace}/${ref.name}.`);
   return secret;

@@ -1,5 +1,5 @@
 import type { KubeObject, Ref, Resource } from '../../apis/object.ts';
-import { isFinalized, type KubeClient, type Page } from './client.ts';
+import { isFinalized, type KubeClient } from './client.ts';
 import { type ApiError, isApiError } from './errors.ts';
 import { type Change, Mirror, type Origin } from './mirror.ts';
 import { matcher, type Selection } from './selection.ts';
@@ -10,12 +10,18 @@ import type { WatchEvent } from './wire.ts';
 export type { Origin };
 
 export interface CacheOptions<T> extends Selection {
-  /** Drops what no reader needs, before an object is stored. It must keep the name, namespace and UID. */
-  readonly project?: (object: T) => T;
+  /**
+   * Drops what no reader needs, before an object is stored. It must keep the name, namespace and UID, or return
+   * undefined to leave the object out of the cache.
+   */
+  readonly project?: (object: T) => T | undefined;
   readonly indexes?: Indexes<T>;
 }
 
-/** `failed`: no list has succeeded and the last try failed, or the kind has vanished. The cache keeps trying. */
+/**
+ * `failed`: no list has succeeded and the last try failed, or the kind has vanished, or the cache is `stale`. The cache
+ * keeps trying.
+ */
 export type CacheState = { type: 'syncing' } | { type: 'synced' } | { type: 'failed'; error: ApiError };
 
 export type ChangeListener<T> = (before: T | undefined, after: T | undefined, origin: Origin) => void;
@@ -27,7 +33,8 @@ export type ChangeListener<T> = (before: T | undefined, after: T | undefined, or
 export class Cache<T extends KubeObject = KubeObject> {
   readonly resource: Resource;
   readonly #client: KubeClient;
-  readonly #project: (object: T) => T;
+  readonly #selection: Selection;
+  readonly #project: (object: T) => T | undefined;
   readonly #matches: (object: T) => boolean;
   readonly #store: Store<T>;
   readonly #mirror: Mirror<T>;
@@ -41,6 +48,7 @@ export class Cache<T extends KubeObject = KubeObject> {
   constructor(client: KubeClient, resource: Resource, { project, indexes = {}, ...selection }: CacheOptions<T> = {}) {
     this.resource = resource;
     this.#client = client;
+    this.#selection = selection;
     this.#project = project ?? ((object) => object);
     this.#matches = matcher(selection);
     // One odd object must not stop the cache for all the others.
@@ -53,10 +61,12 @@ export class Cache<T extends KubeObject = KubeObject> {
       for (const listener of this.#changeListeners) this.#guard(() => listener(before, after, origin));
     });
     this.#watcher = new Watcher<T>(client, resource, selection, {
-      replace: (pages) => this.#replace(pages),
+      list: (signal) => this.#list(signal),
       event: (event) => this.#observe(event),
       caughtUp: () => this.#mirror.sweep(),
       failed: (error) => this.#fail(error),
+      stale: (error) => this.#enterFailed(error),
+      working: () => this.#enterSynced(),
     });
   }
 
@@ -77,6 +87,11 @@ export class Cache<T extends KubeObject = KubeObject> {
   /** The server has no such kind, as when its CRD is gone. */
   get unserved(): boolean {
     return this.#state.type === 'failed' && this.#state.error.code === 404;
+  }
+
+  /** The kind was listed, and its watch has since stopped working. The cache still holds what it last saw. */
+  get stale(): boolean {
+    return this.#listed && this.#state.type === 'failed' && !this.unserved;
   }
 
   /** How long ago the watch last proved to be working. */
@@ -172,7 +187,7 @@ export class Cache<T extends KubeObject = KubeObject> {
 
   #changeOf(object: T, present: boolean): Change {
     const version = versionOf(object);
-    const project = this.#project;
+    const packing = (): Packed | undefined => this.#pack(object);
     let packed: Packed | undefined;
     return {
       key: keyOf(object.metadata),
@@ -180,10 +195,15 @@ export class Cache<T extends KubeObject = KubeObject> {
       uid: object.metadata.uid,
       // On demand: each of our own writes arrives twice, as an answer and as an event, and only the first is stored.
       get packed() {
-        if (present) packed ??= pack(project(object), version);
+        if (present) packed ??= packing();
         return packed;
       },
     };
+  }
+
+  #pack(object: T): Packed | undefined {
+    const projected = this.#project(object);
+    return projected && pack(projected, versionOf(object));
   }
 
   #observe({ type, object }: WatchEvent<T>): void {
@@ -191,28 +211,41 @@ export class Cache<T extends KubeObject = KubeObject> {
     else this.#mirror.observe(this.#changeOf(object, type !== 'DELETED'));
   }
 
-  async #replace(pages: AsyncIterable<Page<T>>): Promise<string> {
+  async #list(signal: AbortSignal): Promise<string> {
+    const entryOf = (object: T): [string, Packed] | undefined => {
+      const key = keyOf(object.metadata);
+      const stored = this.#store.packed.get(key);
+      const packed = stored?.version === versionOf(object) ? stored : this.#pack(object);
+      return packed && [key, packed];
+    };
     const listed = new Map<string, Packed>();
     let listVersion = '';
-    for await (const { items, resourceVersion } of pages) {
-      listVersion = resourceVersion;
-      for (const object of items) {
-        const key = keyOf(object.metadata);
-        const version = versionOf(object);
-        const stored = this.#store.packed.get(key);
-        listed.set(key, stored?.version === version ? stored : pack(this.#project(object), version));
-      }
+    for await (const page of this.#client.pages(this.resource, this.#selection, signal, entryOf)) {
+      listVersion = page.resourceVersion;
+      for (const [key, packed] of page.items) listed.set(key, packed);
     }
+    // A kind may be listed and still not be watched, so only a working watch ends staleness.
+    const { stale } = this;
     this.#mirror.replace(listed, Number(listVersion), this.#listed ? 'watch' : 'initial');
     this.#listed = true;
-    if (this.#state.type !== 'synced') this.#enter({ type: 'synced' });
+    if (!stale) this.#enterSynced();
     return listVersion;
   }
 
   #fail(error: unknown): void {
     for (const listener of this.#errorListeners) listener(error);
-    if (!isApiError(error) || (this.#state.type === 'synced' && error.code !== 404)) return;
-    if (this.#state.type !== 'failed' || this.#state.error.code !== error.code) this.#enter({ type: 'failed', error });
+    if (isApiError(error) && (this.#state.type !== 'synced' || error.code === 404)) this.#enterFailed(error);
+  }
+
+  #enterSynced(): void {
+    if (this.#state.type !== 'synced') this.#enter({ type: 'synced' });
+  }
+
+  /** A server in trouble alternates between codes such as 429 and 500. Only a change of meaning is news. */
+  #enterFailed(error: ApiError): void {
+    const meaningOf = ({ code }: ApiError): number => (code === 403 || code === 404 ? code : 500);
+    if (this.#state.type === 'failed' && meaningOf(this.#state.error) === meaningOf(error)) return;
+    this.#enter({ type: 'failed', error });
   }
 
   #enter(state: CacheState): void {

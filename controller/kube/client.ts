@@ -2,6 +2,7 @@ import type { KubeObject, Ref, Resource } from '../../apis/object.ts';
 import { valueAt } from '../../apis/path.ts';
 import type { Answer } from './attempt.ts';
 import { ApiError, type Call, isApiError, NoAnswer, unanswered } from './errors.ts';
+import { ListReader } from './list-reader.ts';
 import { collectionPath, isAddressable, objectPath, query } from './paths.ts';
 import type { Selection } from './selection.ts';
 import { Throttle } from './throttle.ts';
@@ -42,6 +43,7 @@ export class KubeClient {
   readonly #transport: Transport;
   readonly #throttle = new Throttle();
   readonly #beforeWrite?: () => void;
+  readonly #openWatches = new Set<Call>();
 
   private constructor(transport: Transport, beforeWrite?: () => void) {
     this.#transport = transport;
@@ -60,6 +62,11 @@ export class KubeClient {
   /** The namespace that the kubeconfig's context names. */
   get namespace(): string | undefined {
     return this.#transport.target.namespace;
+  }
+
+  /** Whether any watch is open, which shows that the server as a whole works. */
+  get watching(): boolean {
+    return this.#openWatches.size > 0;
   }
 
   /** A client on the same connections that sends a write only if `mayWrite` holds at that very moment. */
@@ -84,19 +91,24 @@ export class KubeClient {
     return this.#call<T>(call, { method: 'GET', path }, undefined, signal).catch(absent);
   }
 
-  async list<T extends KubeObject>(resource: Resource, selection: ListOptions, signal: AbortSignal): Promise<T[]> {
-    const all: T[] = [];
-    for await (const { items } of this.pages<T>(resource, selection, signal)) for (const item of items) all.push(item);
-    return all;
+  async list<T extends KubeObject, R = T>(
+    resource: Resource,
+    selection: ListOptions,
+    signal: AbortSignal,
+    project?: (item: T) => R | undefined,
+  ): Promise<R[]> {
+    const pages = await Array.fromAsync(this.pages(resource, selection, signal, project));
+    return pages.flatMap(({ items }) => items);
   }
 
-  /** One consistent list, a page at a time. */
-  async *pages<T extends KubeObject>(
+  /** One consistent list, a page at a time. Of each item, only what `project` returns is held in memory. */
+  async *pages<T extends KubeObject, R = T>(
     resource: Resource,
     { namespace, labelSelector, fieldSelector, metadataOnly }: ListOptions,
     signal: AbortSignal,
-  ): AsyncGenerator<Page<T>> {
-    type List = { items?: T[] | null; metadata?: { resourceVersion?: string; continue?: string } };
+    project = (item: T): R | undefined => item as unknown as R,
+  ): AsyncGenerator<Page<R>> {
+    type List = { items?: unknown; metadata?: { resourceVersion?: string; continue?: string } };
     const call: Call = { verb: 'list', resource };
     const { apiVersion, kind } = resource;
     const accept = metadataOnly ? METADATA_LIST : undefined;
@@ -104,12 +116,17 @@ export class KubeClient {
     do {
       const path =
         collectionPath(resource, namespace) + query({ labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next });
-      const { items, metadata } = await this.#call<List>(call, { method: 'GET', path, accept }, undefined, signal);
+      const kept: R[] = [];
+      const reader = new ListReader((item) => {
+        // Events put these two first, and equal objects should give equal JSON.
+        const projected = project(Object.assign({ kind, apiVersion }, item, { kind, apiVersion }) as T);
+        if (projected !== undefined) kept.push(projected);
+      });
+      const exchange: Exchange = { method: 'GET', path, accept, onData: (piece) => reader.push(piece) };
+      const { items, metadata } = await this.#call<List>(call, exchange, undefined, signal, reader);
       // Something that merely answers 200 must not pass for an empty list.
       if (items === undefined || !metadata) throw new ApiError(call, 0, { silence: 'the answer is not a list' });
-      // Events put these two first, and equal objects should give equal JSON.
-      const typed = (items ?? []).map((item) => Object.assign({ kind, apiVersion }, item, { kind, apiVersion }));
-      yield { items: typed, resourceVersion: metadata.resourceVersion ?? '' };
+      yield { items: kept, resourceVersion: metadata.resourceVersion ?? '' };
       next = metadata.continue;
     } while (next);
   }
@@ -122,14 +139,19 @@ export class KubeClient {
     const path = collectionPath(resource, namespace) + query({ watch: true, ...parameters });
     let unfinished = '';
     const onData = (piece: string) => {
-      if (piece === '') return options.onOpen();
+      if (piece === '') {
+        this.#openWatches.add(call);
+        options.onOpen();
+      }
       const lines = piece.split('\n');
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? '';
       for (const line of lines) if (line) options.onEvent(eventOf<T>(call, line));
     };
     const deadlineMs = timeoutSeconds * 1000 + WATCH_GRACE_MS;
-    const answer = await this.#send(call, { method: 'GET', path, deadlineMs, onData }, signal);
+    const answer = await this.#send(call, { method: 'GET', path, deadlineMs, onData }, signal).finally(() =>
+      this.#openWatches.delete(call),
+    );
     if (answer.status !== 200) throw refusalOf(call, answer);
   }
 
@@ -184,23 +206,31 @@ export class KubeClient {
     return answer?.metadata?.deletionTimestamp && !isFinalized(answer) ? answer : undefined;
   }
 
-  async #call<T>(call: Call, exchange: Exchange, sent: unknown, signal: AbortSignal): Promise<T> {
+  /** With a `reader`, a successful answer goes through that, and its envelope is returned. */
+  async #call<T>(call: Call, exchange: Exchange, sent: unknown, signal: AbortSignal, reader?: ListReader): Promise<T> {
     if (call.ref && !isAddressable(call.ref)) throw new ApiError(call, 400, { fields: ['metadata.name'] });
     const whole = sent === undefined ? exchange : { ...exchange, body: encode(sent), beforeSend: this.#beforeWrite };
     for (let tries = 1; ; tries++) {
       await this.#throttle.enter(call.resource.plural, signal);
       try {
-        const body = bodyOf<T>(call, await this.#send(call, whole, signal), sent);
+        const answer = await this.#send(call, whole, signal);
+        const body = bodyOf<T>(call, { ...answer, text: reader?.envelope || answer.text }, sent);
         this.#throttle.accepted();
         return body;
       } catch (error) {
         if (!isApiError(error, 429)) throw error;
-        this.#throttle.rejected(call.resource.plural, error.retryAfterMs);
+        this.#slowDown(error);
         if (tries === TRIES_WHEN_THROTTLED) throw error;
       } finally {
         this.#throttle.leave();
       }
     }
+  }
+
+  #slowDown({ verb, resource, retryAfterMs }: ApiError): void {
+    this.#throttle.pause(resource.plural, retryAfterMs);
+    // A kind whose storage does not start answers every list with a 429, while the server has room for all else.
+    if (verb !== 'list') this.#throttle.overloaded(retryAfterMs);
   }
 
   async #send(call: Call, exchange: Exchange, signal: AbortSignal): Promise<Answer> {

@@ -14,7 +14,8 @@ export class Throttle {
 
   /** Waits for a place, which `leave` gives back. */
   async enter(kind: string, signal: AbortSignal): Promise<void> {
-    for (let pause = this.#pause(kind); pause > 0; pause = this.#pause(kind)) await sleep(systemClock, pause, signal);
+    for (let pause = this.#pauseLeft(kind); pause > 0; pause = this.#pauseLeft(kind))
+      await sleep(systemClock, pause, signal);
     signal.throwIfAborted();
     if (this.#inFlight + 1 <= this.#limit) {
       this.#inFlight++;
@@ -33,7 +34,7 @@ export class Throttle {
       signal.addEventListener('abort', abort, { once: true });
       this.#waiting.add(admit);
     });
-    if (this.#pause(kind) <= 0) return;
+    if (this.#pauseLeft(kind) <= 0) return;
     this.leave();
     return this.enter(kind, signal);
   }
@@ -52,16 +53,19 @@ export class Throttle {
     this.#limit = Math.min(MAX_IN_FLIGHT, this.#limit + 1 / this.#limit);
   }
 
+  pause(kind: string, retryAfterMs = 1000): void {
+    this.#pausedUntil.set(kind, Math.max(performance.now() + retryAfterMs, this.#pausedUntil.get(kind) ?? 0));
+  }
+
   /** The calls that one overload turns away arrive together, and lower the bound once. */
-  rejected(kind: string, retryAfterMs = 1000): void {
+  overloaded(retryAfterMs = 1000): void {
     const now = performance.now();
-    this.#pausedUntil.set(kind, Math.max(now + retryAfterMs, this.#pausedUntil.get(kind) ?? 0));
     if (now < this.#calmAt) return;
     this.#calmAt = now + retryAfterMs;
     this.#limit = Math.max(MIN_IN_FLIGHT, this.#limit / 2);
   }
 
-  #pause(kind: string): number {
+  #pauseLeft(kind: string): number {
     const until = this.#pausedUntil.get(kind);
     return until === undefined ? 0 : until - performance.now();
   }

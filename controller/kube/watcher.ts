@@ -1,23 +1,29 @@
 import type { KubeObject, Resource } from '../../apis/object.ts';
 import { backoff } from '../runtime/backoff.ts';
 import { sleep, systemClock } from '../runtime/clock.ts';
-import type { KubeClient, Page } from './client.ts';
-import { isApiError } from './errors.ts';
+import type { KubeClient } from './client.ts';
+import { ApiError, isApiError } from './errors.ts';
 import type { Selection } from './selection.ts';
 import type { WatchEvent } from './wire.ts';
 
 export interface Sink<T> {
-  /** Takes a whole list, and resolves to the version to watch from. */
-  replace(pages: AsyncIterable<Page<T>>): Promise<string>;
+  /** Reads a whole list, and resolves to the version to watch from. */
+  list(signal: AbortSignal): Promise<string>;
   event(event: WatchEvent<T>): void;
   /** A watch ran its course, so whatever happened before it began has been delivered. */
   caughtUp(): void;
   failed(error: unknown): void;
+  /** This kind keeps failing while the server serves others, so what was delivered may be out of date. */
+  stale(error: ApiError): void;
+  /** A watch is open, and has stayed so. */
+  working(): void;
 }
 
 const RETRY = { firstMs: 100, capMs: 10_000 };
 /** A watch that ends sooner than this did not work, whatever its status. */
 const STEADY_MS = 1000;
+/** A server that has just started needs a few seconds for each kind, which is no reason to tell every request. */
+const STALE_AFTER_MS = 10_000;
 /** The version is too old, the kind is gone, or the version is newer than a restored server's. */
 const NEEDS_LIST = [410, 404, 504];
 
@@ -34,6 +40,8 @@ export class Watcher<T extends KubeObject> {
   #failures = 0;
   /** The last failure was a version that is too old. */
   #relisting = false;
+  /** Since when this kind has failed although another's watch was open. */
+  #failingAloneSince?: number;
   #pause?: AbortController;
   #heardAt = performance.now();
 
@@ -68,7 +76,7 @@ export class Watcher<T extends KubeObject> {
   /** Resolves to the time to wait before the next round. */
   async #round(signal: AbortSignal): Promise<number> {
     if (this.#version === undefined) {
-      this.#version = await this.#sink.replace(this.#client.pages<T>(this.#resource, this.#selection, signal));
+      this.#version = await this.#sink.list(signal);
       this.#heardAt = performance.now();
     }
     let steady = false;
@@ -77,7 +85,9 @@ export class Watcher<T extends KubeObject> {
       steadying ??= setTimeout(() => {
         steady = true;
         this.#failures = 0;
+        this.#failingAloneSince = undefined;
         this.#heardAt = performance.now();
+        this.#sink.working();
       }, STEADY_MS);
     };
     const onEvent = (event: WatchEvent<T>) => {
@@ -88,7 +98,10 @@ export class Watcher<T extends KubeObject> {
     const timeoutSeconds = 25 + Math.floor(Math.random() * 10);
     const options = { ...this.#selection, resourceVersion: this.#version, timeoutSeconds, onOpen, onEvent };
     await this.#client.watch<T>(this.#resource, options, signal).finally(() => clearTimeout(steadying));
-    if (!steady) return backoff(RETRY, this.#failures++);
+    if (!steady) {
+      this.#judge(new ApiError({ verb: 'watch', resource: this.#resource }, 0, { silence: 'it ends at once' }));
+      return backoff(RETRY, this.#failures++);
+    }
     this.#heardAt = performance.now();
     this.#sink.caughtUp();
     return 0;
@@ -100,6 +113,14 @@ export class Watcher<T extends KubeObject> {
     if (isApiError(error, 410) && !this.#relisting) this.#failures = 0;
     this.#relisting = isApiError(error, 410);
     this.#sink.failed(error);
+    if (isApiError(error)) this.#judge(error);
     return Math.max(backoff(RETRY, this.#failures++), (isApiError(error) && error.retryAfterMs) || 0);
+  }
+
+  /** An outage of the whole server makes no kind stale: its end would find every request with a status to rewrite. */
+  #judge(error: ApiError): void {
+    const now = performance.now();
+    this.#failingAloneSince = this.#client.watching ? (this.#failingAloneSince ?? now) : undefined;
+    if (now - (this.#failingAloneSince ?? now) >= STALE_AFTER_MS) this.#sink.stale(error);
   }
 }

@@ -1,7 +1,9 @@
 import { digest } from '../../apis/digest.ts';
+import { parseOwnerKey } from '../../apis/marks.ts';
 import type { OutsideCall, OutsideSystem } from '../../compositions/outside.ts';
 import { backoff, type Pace } from '../runtime/backoff.ts';
 import type { Clock } from '../runtime/clock.ts';
+import { Queue } from '../runtime/queue.ts';
 import type { Answer, Failure, Job } from './jobs.ts';
 
 const RETRY: Pace = { firstMs: 250, capMs: 15_000 };
@@ -23,13 +25,16 @@ interface Outage {
   readonly failures: number;
 }
 
+/** It starts with the owner's key, so that it names the team in the same place. */
+const keyOf = ({ owner, call }: Job): string => `${owner}/${call.id}`;
+
 const sameJob = (one: Job, other: Job): boolean => one.goal === other.goal && digest(one.call) === digest(other.call);
 
 /** One system's queue, deadline and backoff. A resource has one job at a time. A restart only makes each ask again. */
 export class Lane {
   readonly #slots = new Map<string, Map<string, Slot>>();
-  readonly #urgent = new Set<Slot>();
-  readonly #ordinary = new Set<Slot>();
+  readonly #queue = new Queue((key) => parseOwnerKey(key).team);
+  readonly #queued = new Map<string, Slot>();
   #workers = 0;
   #outage?: Outage;
   readonly #system: OutsideSystem;
@@ -67,22 +72,25 @@ export class Lane {
   }
 
   #enqueue(slot: Slot): void {
-    const queue = slot.job.urgent ? this.#urgent : this.#ordinary;
-    if (queue.has(slot)) return;
-    this.#dequeue(slot);
-    queue.add(slot);
+    const { job, answer } = slot;
+    // Asking again about what was in order is routine, and waits for everything else.
+    const ordinary = answer && !answer.failure ? 'backlog' : 'edit';
+    this.#queue.add({ key: keyOf(job), priority: job.urgent ? 'removal' : ordinary, since: this.#clock.elapsed() });
+    this.#queued.set(keyOf(job), slot);
     if (this.#workers < this.#system.concurrency) void this.#work();
   }
 
-  #dequeue(slot: Slot): void {
-    this.#urgent.delete(slot);
-    this.#ordinary.delete(slot);
+  #dequeue({ job }: Slot): void {
+    this.#queue.delete(keyOf(job));
+    this.#queued.delete(keyOf(job));
   }
 
   async #work(): Promise<void> {
     this.#workers++;
+    const queue = this.#queue;
     for (;;) {
-      const [slot] = this.#urgent.size > 0 ? this.#urgent : this.#ordinary;
+      const item = queue.takeOvertakingEdit() ?? queue.take('removal') ?? queue.take('edit') ?? queue.take('backlog');
+      const slot = item && this.#queued.get(item.key);
       if (!slot) break;
       this.#dequeue(slot);
       await this.#run(slot);

@@ -16,8 +16,8 @@ export async function gatherSituation(work: Work, request: Request): Promise<Sit
   const served = hosts.filter(({ unserved }) => !unserved);
   if (
     ![
-      report.canRead(caches.namespaces),
-      report.canRead(caches.bindings),
+      report.canRemoveWith(caches.namespaces),
+      report.canRemoveWith(caches.bindings),
       ...served.map((cache) => report.canRead(cache)),
     ].every(Boolean)
   ) {

@@ -19,7 +19,7 @@ export async function orphanPass<T extends KubeObject>(work: Work, cache: Cache<
   const { caches, platform } = services;
   services.rollout.forget(work.key);
   services.ledger.release(work.key);
-  if (![report.canRead(caches.namespaces), report.canRead(caches.bindings)].every(Boolean)) return;
+  if (![report.canRemoveWith(caches.namespaces), report.canRemoveWith(caches.bindings)].every(Boolean)) return;
 
   const isTeam = owner.kind === 'Team';
   const holdings = holdingsOf(work);

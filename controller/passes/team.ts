@@ -16,9 +16,10 @@ import type { Work } from '../work.ts';
 export async function teamPass(work: Work, team: Team): Promise<void> {
   const { report, services } = work;
   const { name } = team.metadata;
-  const readable = [report.canRead(services.caches.namespaces), report.canRead(services.caches.bindings)].every(
-    Boolean,
-  );
+  const readable = [
+    report.canRemoveWith(services.caches.namespaces),
+    report.canRemoveWith(services.caches.bindings),
+  ].every(Boolean);
   const wanted = readable ? await serve(work, team) : undefined;
   await publish(work, services.caches.teams, team, {
     settled: { type: 'Ready', message: `Its owners can file requests in the namespace ${name}.` },

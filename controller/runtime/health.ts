@@ -10,27 +10,46 @@ export interface Workings {
 const SILENT_WATCH_MS = 40_000;
 const STUCK_PASS_MS = 300_000;
 
-/** Why the controller cannot make progress; empty if it can. */
+type Watched = Workings['caches'][number];
+
+const failsWith = ({ state }: Watched, ...codes: number[]): boolean =>
+  state.type === 'failed' && codes.includes(state.error.code);
+
+/** Why a restart might help; empty if it would not. */
 export function obstacles({ caches, loops }: Workings): string[] {
   // A kind that is missing or forbidden is an answer, which the requests report. A restart would not change it.
-  const refused = ({ state }: Workings['caches'][number]) =>
-    state.type === 'failed' && (state.error.code === 403 || state.error.code === 404);
+  const watches = caches.filter((cache) => !failsWith(cache, 403, 404));
+  // While any watch works, so does the connection, and the trouble lies with the kinds that fail.
+  const silent = watches.every(({ silentMs }) => silentMs > SILENT_WATCH_MS) ? watches : [];
   return [
-    ...caches
-      .filter((cache) => cache.silentMs > SILENT_WATCH_MS && !refused(cache))
-      .map(({ resource, silentMs }) => `the watch on ${resource.kind} has not worked for ${seconds(silentMs)} s`),
+    ...silent.map(
+      ({ resource, silentMs }) => `the watch on ${resource.kind} has not worked for ${seconds(silentMs)} s`,
+    ),
     ...loops
       .filter(({ runningMs }) => runningMs.some((ms) => ms > STUCK_PASS_MS))
       .map(({ name }) => `a pass of ${name} has run for over ${seconds(STUCK_PASS_MS)} s`),
   ];
 }
 
-/** Why this replica could not serve yet if it led; empty if it could. */
-export function unreadiness({ caches }: Workings): string[] {
-  return caches.flatMap(({ resource, state }) => {
-    if (state.type === 'synced') return [];
-    return state.type === 'failed' ? state.error.message : `${resource.kind} is still being listed`;
-  });
+/**
+ * Why this replica could not serve yet if it led; empty if it could. A kind that the server fails to serve does not
+ * count, since no replica could do better. A forbidden one does, so that an install that lacks a right does not roll out.
+ */
+export function unreadiness(workings: Workings): string[] {
+  const { caches } = workings;
+  const someWork = caches.some(({ state }) => state.type === 'synced');
+  const listing = caches.filter(
+    ({ state, silentMs }) => state.type === 'syncing' && (!someWork || silentMs <= SILENT_WATCH_MS),
+  );
+  return [
+    ...listing.map(({ resource }) => `${resource.kind} is still being listed`),
+    ...failures({ ...workings, caches: caches.filter((cache) => !someWork || failsWith(cache, 403)) }),
+  ];
+}
+
+/** The error of each kind that cannot be read. */
+export function failures({ caches }: Workings): string[] {
+  return caches.flatMap(({ state }) => (state.type === 'failed' ? state.error.message : []));
 }
 
 function seconds(ms: number): number {

@@ -4,7 +4,7 @@ import { at, type Cancel, type Clock } from './clock.ts';
 import { describeError, type Logger } from './log.ts';
 import type { LoopMetrics, Metrics } from './metrics.ts';
 import { Pass, type PassContext } from './pass.ts';
-import { type Item, type Priority, Queue } from './queue.ts';
+import { EDIT_SHARE, type Item, type Priority, Queue } from './queue.ts';
 
 export type { PassContext, Priority };
 
@@ -79,10 +79,13 @@ export class Loop {
     return Array.from(this.#running.values(), ({ startedAt }) => now - startedAt);
   }
 
-  /** `occurredAt` is when the cause happened, in milliseconds since the epoch, where that is known. */
-  enqueue(key: string, priority: Priority, occurredAt?: number): void {
+  /**
+   * `occurredAt` is when the change happened, in milliseconds since the epoch, where that is known. `cause` names the
+   * kind of change: causes take turns, so that many changes of one kind do not hold up a change of another.
+   */
+  enqueue(key: string, priority: Priority, occurredAt?: number, cause?: string): void {
     const { clock } = this.#options;
-    const item = { key, priority, since: clock.elapsed() };
+    const item = { key, priority, since: clock.elapsed(), cause };
     const added = this.#running.get(key)?.follow(item) ?? this.queue.add(item);
     if (!added) return;
     this.#metrics.added(priority, occurredAt === undefined ? undefined : clock.now() - occurredAt);
@@ -128,8 +131,14 @@ export class Loop {
 
   #take(): Item | undefined {
     if (this.#running.size >= this.concurrency + RESERVED_FOR_REMOVALS) return undefined;
-    const removal = this.queue.take('removal');
-    if (removal || this.#running.size >= this.concurrency) return removal;
+    // Edits that overtake removals get only their share of the workers, in case they are slow.
+    const others = this.#running
+      .values()
+      .filter(({ item }) => item.priority !== 'removal')
+      .toArray().length;
+    const overtaking = others < this.concurrency / EDIT_SHARE ? this.queue.takeOvertakingEdit() : undefined;
+    const urgent = overtaking ?? this.queue.take('removal');
+    if (urgent || this.#running.size >= this.concurrency) return urgent;
     return this.queue.take('edit') ?? this.queue.take('backlog');
   }
 
@@ -154,7 +163,7 @@ export class Loop {
     } else {
       // A pass that threw said nothing about its wake, which therefore stands.
       if (outcome) this.#schedule(item, outcome);
-      else this.#retry(key, priority, 'backoff');
+      else this.#retry(item, priority, 'backoff');
       this.#dispatchSoon();
     }
   }
@@ -170,22 +179,23 @@ export class Loop {
     }
   }
 
-  #schedule({ key, priority }: Item, outcome: Outcome): void {
+  #schedule(item: Item, outcome: Outcome): void {
+    const { key, priority } = item;
     const { wake } = outcome;
     const overdue = wake && wake.at <= this.#options.clock.now();
     this.#setWake(key, overdue ? undefined : wake);
     // As a retry, a wake that keeps being overdue cannot spin.
-    if (overdue) this.#retry(key, wake.priority, 'now');
-    else if (outcome.type === 'retry') this.#retry(key, outcome.priority ?? priority, outcome.pace);
+    if (overdue) this.#retry(item, wake.priority, 'now');
+    else if (outcome.type === 'retry') this.#retry(item, outcome.priority ?? priority, outcome.pace);
     else this.#retries.delete(key);
   }
 
-  #retry(key: string, priority: Priority, pace: 'now' | 'backoff' | 'slow'): void {
+  #retry({ key, cause }: Item, priority: Priority, pace: 'now' | 'backoff' | 'slow'): void {
     const failures = this.#retries.get(key)?.failures ?? { quick: 0, slow: 0 };
     const earlier = failures[pace === 'slow' ? 'slow' : 'quick']++;
     const immediate = pace === 'now' && earlier < IMMEDIATE_RETRIES;
     const delay = immediate ? 0 : backoff(pace === 'slow' ? SLOW : BACKOFF, earlier);
-    const cancel = this.#options.clock.after(delay, () => this.enqueue(key, priority));
+    const cancel = this.#options.clock.after(delay, () => this.enqueue(key, priority, undefined, cause));
     this.#retries.set(key, { failures, priority, cancel });
     this.#metrics.retried();
   }
@@ -196,7 +206,7 @@ export class Loop {
     if (!wake || !Number.isFinite(wake.at)) return;
     const cancel = at(this.#options.clock, wake.at, () => {
       this.#wakes.delete(key);
-      this.enqueue(key, wake.priority, wake.at);
+      this.enqueue(key, wake.priority, wake.at, 'deadline');
     });
     this.#wakes.set(key, { wake, cancel });
   }

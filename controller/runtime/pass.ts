@@ -64,8 +64,10 @@ export class Pass implements PassContext {
 
   /** Notes that the key must run again. Returns whether that is news. */
   follow(item: Item): boolean {
-    if (this.next && higher(this.next.priority, item.priority) === this.next.priority) return false;
-    this.next = item;
+    const { next } = this;
+    const news = !next || higher(next.priority, item.priority) !== next.priority;
+    this.next = { ...(news ? item : next), cause: item.cause ?? next?.cause };
+    if (!news) return false;
     if (item.priority === 'removal') {
       const left = this.startedAt + PREEMPT_AFTER_MS - this.#clock.elapsed();
       this.#cancelPreemption = this.#clock.after(left, () => this.preempt());

@@ -10,17 +10,32 @@ export interface Item {
   readonly priority: Priority;
   /** When the key began to wait at this priority. */
   readonly since: number;
+  /** What kind of change brought it, such as a deletion. Items without one share a turn. */
+  readonly cause?: string;
 }
 
-/** Keys that wait for a pass: each at most once, the highest priority first, and within it the groups in turn. */
+/** More waiting keys than this are bulk work, which a lone key must not wait behind. */
+const BULK = 16;
+/** Edits get one in so many turns while removals wait in bulk. */
+export const EDIT_SHARE = 4;
+
+/**
+ * Keys that wait for a pass, each at most once. The highest priority goes first. Within it the causes take turns, and
+ * within a cause the groups do. So a lone key overtakes bulk work, and the bulk work still advances.
+ */
 export class Queue {
-  readonly #groupOf: (key: string) => string;
   readonly #items = new Map<string, Item>();
-  readonly #lanes = { removal: new Lane(), edit: new Lane(), backlog: new Lane() };
-  readonly #depths = { removal: 0, edit: 0, backlog: 0 };
+  readonly #lines: Record<Priority, Turns<Turns<Line>>>;
+  #turn = 0;
 
   constructor(groupOf: (key: string) => string) {
-    this.#groupOf = groupOf;
+    const byGroup = () =>
+      new Turns(
+        ({ key }) => groupOf(key),
+        () => new Line(),
+      );
+    const byCause = () => new Turns(({ cause = '' }) => cause, byGroup);
+    this.#lines = { removal: byCause(), edit: byCause(), backlog: byCause() };
   }
 
   get size(): number {
@@ -28,18 +43,26 @@ export class Queue {
   }
 
   depth(priority: Priority): number {
-    return this.#depths[priority];
+    return this.#lines[priority].size;
   }
 
   /** Returns whether the key is new to the queue or moved up in it. */
   add(item: Item): boolean {
     const waiting = this.#items.get(item.key);
-    if (waiting && higher(waiting.priority, item.priority) === waiting.priority) return false;
-    if (waiting) this.#depths[waiting.priority]--;
-    this.#depths[item.priority]++;
-    this.#items.set(item.key, item);
-    this.#lanes[item.priority].push(this.#groupOf(item.key), item);
-    return true;
+    const movesUp = !waiting || higher(waiting.priority, item.priority) !== waiting.priority;
+    const [kept, other] = movesUp ? [item, waiting] : [waiting, item];
+    const next = this.#withRarerCause(kept, other);
+    if (next === waiting) return false;
+    this.delete(item.key);
+    this.#items.set(item.key, next);
+    this.#lines[next.priority].push(next);
+    return movesUp;
+  }
+
+  delete(key: string): void {
+    const item = this.#items.get(key);
+    if (item) this.#lines[item.priority].delete(item);
+    this.#items.delete(key);
   }
 
   /** Moves every key that waits at one priority to a lower one. */
@@ -48,57 +71,93 @@ export class Queue {
   }
 
   take(priority: Priority): Item | undefined {
-    // An item that moved up is left in its old lane, and dropped when its turn comes.
-    const item = this.#lanes[priority].shift((each) => this.#items.get(each.key) === each);
-    if (!item) return undefined;
-    this.#items.delete(item.key);
-    this.#depths[priority]--;
+    const item = this.#lines[priority].shift();
+    if (item) this.#items.delete(item.key);
     return item;
   }
-}
 
-class Lane {
-  readonly #groups = new Map<string, Fifo<Item>>();
-  readonly #turns = new Fifo<[group: string, items: Fifo<Item>]>();
-
-  push(group: string, item: Item): void {
-    let items = this.#groups.get(group);
-    if (!items) {
-      items = new Fifo();
-      this.#groups.set(group, items);
-      this.#turns.push([group, items]);
-    }
-    items.push(item);
+  /** Takes an edit if it is the edits' turn among bulk removals. Ask once before each removal is taken. */
+  takeOvertakingEdit(): Item | undefined {
+    return this.depth('removal') > BULK && ++this.#turn % EDIT_SHARE === 0 ? this.take('edit') : undefined;
   }
 
-  shift(isCurrent: (item: Item) => boolean): Item | undefined {
-    for (let turn = this.#turns.shift(); turn; turn = this.#turns.shift()) {
-      const [group, items] = turn;
-      let item = items.shift();
-      while (item && !isCurrent(item)) item = items.shift();
-      if (items.empty) this.#groups.delete(group);
-      else this.#turns.push(turn);
-      if (item) return item;
-    }
-    return undefined;
+  /** A key that waits for two reasons, such as a bulk Lockout and an edit of its own, joins the shorter line. */
+  #withRarerCause(item: Item, other: Item | undefined): Item {
+    if (!other || other.priority === 'backlog') return item;
+    const lines = this.#lines[item.priority];
+    return lines.sizeFor(other) < lines.sizeFor(item) ? { ...item, cause: other.cause } : item;
   }
 }
 
-/** Array.shift copies a long array. */
-class Fifo<T> {
-  #incoming: T[] = [];
-  #outgoing: T[] = [];
+interface Waiting {
+  readonly size: number;
+  push(item: Item): void;
+  shift(): Item | undefined;
+  delete(item: Item): void;
+}
 
-  get empty(): boolean {
-    return this.#incoming.length + this.#outgoing.length === 0;
+/** Sorts items into named parts, which take turns. */
+class Turns<Part extends Waiting> implements Waiting {
+  size = 0;
+  /** In the order of their turns. None is empty. */
+  readonly #parts = new Map<string, Part>();
+  readonly #nameOf: (item: Item) => string;
+  readonly #newPart: () => Part;
+
+  constructor(nameOf: (item: Item) => string, newPart: () => Part) {
+    this.#nameOf = nameOf;
+    this.#newPart = newPart;
   }
 
-  push(value: T): void {
-    this.#incoming.push(value);
+  /** The size of the part that `item` belongs in. */
+  sizeFor(item: Item): number {
+    return this.#parts.get(this.#nameOf(item))?.size ?? 0;
   }
 
-  shift(): T | undefined {
-    if (this.#outgoing.length === 0) [this.#outgoing, this.#incoming] = [this.#incoming.reverse(), this.#outgoing];
-    return this.#outgoing.pop();
+  push(item: Item): void {
+    this.#parts.getOrInsertComputed(this.#nameOf(item), this.#newPart).push(item);
+    this.size++;
+  }
+
+  shift(): Item | undefined {
+    const [first] = this.#parts;
+    if (!first) return undefined;
+    const [name, part] = first;
+    const item = part.shift();
+    this.#parts.delete(name);
+    if (part.size > 0) this.#parts.set(name, part);
+    this.size--;
+    return item;
+  }
+
+  delete(item: Item): void {
+    const name = this.#nameOf(item);
+    const part = this.#parts.get(name);
+    part?.delete(item);
+    if (part?.size === 0) this.#parts.delete(name);
+    this.size--;
+  }
+}
+
+/** First in, first out. A long line is served from both ends in turn, since its newest item may be a lone one. */
+class Line implements Waiting {
+  readonly #items: Item[] = [];
+  #fromEnd = false;
+
+  get size(): number {
+    return this.#items.length;
+  }
+
+  push(item: Item): void {
+    this.#items.push(item);
+  }
+
+  shift(): Item | undefined {
+    this.#fromEnd = !this.#fromEnd && this.size > BULK;
+    return this.#fromEnd ? this.#items.pop() : this.#items.shift();
+  }
+
+  delete(item: Item): void {
+    this.#items.splice(this.#items.indexOf(item), 1);
   }
 }

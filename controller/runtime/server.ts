@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type Server, type ServerResponse } from 'node:http';
 import type { Registry } from '@prometheus-io/client';
-import { obstacles, unreadiness, type Workings } from './health.ts';
+import { failures, obstacles, unreadiness, type Workings } from './health.ts';
 
 export interface Address {
   /** Default: every interface. */
@@ -21,7 +21,7 @@ export async function serve(address: Address, registry: Registry, workings: Work
       case '/healthz':
         return verdict(response, obstacles(workings));
       case '/readyz':
-        return verdict(response, [...unreadiness(workings), ...obstacles(workings)]);
+        return verdict(response, [...unreadiness(workings), ...obstacles(workings)], failures(workings));
       default:
         return send(response, 404, 'try /metrics, /healthz or /readyz\n');
     }
@@ -30,8 +30,8 @@ export async function serve(address: Address, registry: Registry, workings: Work
   return server;
 }
 
-function verdict(response: ServerResponse, problems: string[]): void {
-  if (problems.length === 0) send(response, 200, 'ok\n');
+function verdict(response: ServerResponse, problems: string[], remarks: string[] = []): void {
+  if (problems.length === 0) send(response, 200, `${['ok', ...remarks].join('\n')}\n`);
   else send(response, 503, `${problems.join('\n')}\n`);
 }
 

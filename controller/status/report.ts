@@ -99,4 +99,9 @@ export class Report {
     if (state.type === 'syncing') this.inconclusive = true;
     return state.type === 'synced';
   }
+
+  /** As `canRead`, but a stale cache will do, and is only reported: every write carries the version that was read. */
+  canRemoveWith<T extends KubeObject>(cache: Cache<T>): boolean {
+    return this.canRead(cache) || cache.stale;
+  }
 }

@@ -39,10 +39,10 @@ export function connectAudit({ caches, clock }: Services, loop: Loop): () => voi
   onLaterChange(caches.lockouts, ({ metadata }, _before, _after, origin) => {
     if (origin === 'watch') soon(metadata.name);
   });
-  onLaterChange(caches.revocations, ({ spec }, _before, after, origin) => {
+  onLaterChange(caches.revocations, ({ spec }) => {
     if (spec.cause === 'Lockout' && spec.by) soon(spec.by);
-    if (after && origin === 'watch') soon(RETENTION_KEY);
   });
+  caches.oldestRevocation.onOlder = () => soon(RETENTION_KEY);
   return () => {
     for (const { metadata } of caches.lockouts.list()) loop.enqueue(metadata.name, 'backlog');
     loop.enqueue(RETENTION_KEY, 'backlog');

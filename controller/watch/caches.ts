@@ -5,15 +5,7 @@ import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-excep
 import type { Binding, RbacRole } from '../../apis/rbac.ts';
 import { allRecords } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
-import {
-  CLUSTER_ROLE_BINDINGS,
-  CLUSTER_ROLES,
-  isA,
-  isSealed,
-  NAMESPACES,
-  ROLE_BINDINGS,
-  typeOf,
-} from '../../apis/resources.ts';
+import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, isA, NAMESPACES, ROLE_BINDINGS, typeOf } from '../../apis/resources.ts';
 import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
 import { fromRbacSubject, readSubject, type Subject, subjectKey, subjectParts } from '../../apis/subject.ts';
 import { TEAMS, type Team } from '../../apis/team.ts';
@@ -21,14 +13,17 @@ import { carriesGrants, readBinding } from '../../engine/bindings.ts';
 import { childResources, type Platform } from '../../engine/platform.ts';
 import { Cache } from '../kube/cache.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { ownOrForeign, revocationHeadline, sealedChild, withLastChange, withoutManagers } from './projections.ts';
+import { dateOf, OldestRevocation } from './oldest-revocation.ts';
+import { child, foreign, lockoutEvidence, ownOrForeign, withLastChange, withoutManagers } from './projections.ts';
 
 /** Everything that the controller watches, with the indexes by which a change finds the few keys that it concerns. */
 export class Caches {
   readonly teams: Cache<Team>;
   readonly exceptions: Cache<PolicyException>;
   readonly lockouts: Cache<Lockout>;
+  /** Only those of Lockouts. */
   readonly revocations: Cache<Revocation>;
+  readonly oldestRevocation = new OldestRevocation();
   readonly namespaces: Cache;
   readonly bindings: Cache<Binding>;
   readonly clusterBindings: Cache<Binding>;
@@ -53,7 +48,10 @@ export class Caches {
       },
     });
     this.revocations = new Cache<Revocation>(client, REVOCATIONS, {
-      project: revocationHeadline,
+      project: (revocation) => {
+        this.oldestRevocation.note(dateOf(revocation));
+        return lockoutEvidence(revocation);
+      },
       indexes: { lockout: ({ spec }) => (spec.cause === 'Lockout' ? [`${spec.by} ${subjectKey(spec.subject)}`] : []) },
     });
     this.namespaces = new Cache(client, NAMESPACES, {
@@ -70,19 +68,18 @@ export class Caches {
       },
     });
     this.clusterBindings = new Cache<Binding>(client, CLUSTER_ROLE_BINDINGS, {
-      ...plain,
+      project: foreign,
       indexes: { subject: subjectIndex },
     });
-    this.clusterRoles = new Cache<RbacRole>(client, CLUSTER_ROLES, plain);
+    this.clusterRoles = new Cache<RbacRole>(client, CLUSTER_ROLES, { project: foreign });
     for (const { api } of platform.compositions) {
       this.requests.set(
         api.kind,
         new Cache<Request>(client, api, { project: withLastChange, indexes: REQUEST_INDEXES }),
       );
     }
-    for (const resource of childResources(platform).filter((child) => !isA(ROLE_BINDINGS, child))) {
-      const project = isSealed(resource) ? sealedChild : undefined;
-      const options = { labelSelector: MANAGED, project, indexes: { owner: ownerIndex } };
+    for (const resource of childResources(platform).filter((type) => !isA(ROLE_BINDINGS, type))) {
+      const options = { labelSelector: MANAGED, project: child, indexes: { owner: ownerIndex } };
       this.children.set(typeOf(resource), new Cache(client, resource, options));
     }
     this.children.set(typeOf(ROLE_BINDINGS), widen(this.bindings));
@@ -107,8 +104,8 @@ function widen(cache: object): Cache {
 }
 
 /** A cache that has not listed its kind says nothing about what exists. A kind that is not served has no objects. */
-export function knowsItsKind({ state, unserved }: Pick<Cache, 'state' | 'unserved'>): boolean {
-  return state.type === 'synced' || unserved;
+export function knowsItsKind({ state, stale, unserved }: Pick<Cache, 'state' | 'stale' | 'unserved'>): boolean {
+  return state.type === 'synced' || stale || unserved;
 }
 
 /** The subject of a Lockout, and the groups through which it may still get in. */
@@ -124,8 +121,8 @@ function requestedSubjects({ spec }: Request): Subject[] {
   return Array.isArray(spec?.access) ? spec.access.flatMap((entry) => readSubject(entry) ?? []) : [];
 }
 
-function ownerIndex(child: KubeObject): string[] {
-  const owner = markedOwner(child);
+function ownerIndex(object: KubeObject): string[] {
+  const owner = markedOwner(object);
   return owner ? [owner] : [];
 }
 

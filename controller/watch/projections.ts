@@ -1,48 +1,138 @@
-import { ANNOTATIONS, MARK_PREFIX } from '../../apis/marks.ts';
-import type { KubeObject } from '../../apis/object.ts';
+import { ANNOTATIONS, MARK_PREFIX, markedOwner } from '../../apis/marks.ts';
+import type { KubeObject, ManagedFieldsEntry, Metadata } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
+import type { Binding, RbacSubject } from '../../apis/rbac.ts';
+import type { Request } from '../../apis/request.ts';
+import { isA, isSealed, NAMESPACES } from '../../apis/resources.ts';
 import type { Revocation } from '../../apis/revocation.ts';
+import { fromRbacSubject, identityOf } from '../../apis/subject.ts';
 import { carriesGrants } from '../../engine/bindings.ts';
 import { berthEntry, isBerthManager } from '../../engine/fields.ts';
+import { filedKey } from '../../engine/lifetime.ts';
+import { boundedMetadata, heldMetadata, type Section } from './metadata.ts';
 
-/** What the caches keep of each object. Memory goes mostly to managedFields, and little of that is ever read. */
+/** What the caches keep of each object. Of whatever others can write, they keep a bounded part. */
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+const POD_SECURITY = /^pod-security\.kubernetes\.io\/(enforce|audit|warn)(-version)?$/;
+/** These two limits count characters. */
+const SMALL = 1024;
+const LARGE = 16 * 1024;
+const MAX_MANAGERS = 16;
+const MAX_STAND_INS = 8;
 
-export function withoutManagers<T extends KubeObject>(object: T): T {
-  const { managedFields, ...metadata } = object.metadata;
-  delete metadata.annotations?.[LAST_APPLIED];
+const sizeOf = (value: unknown): number => JSON.stringify(value ?? null).length;
+
+/** For the objects that rules and renders read. `needed` names an annotation that is kept unless it is itself large. */
+export function withoutManagers<T extends KubeObject>(object: T, needed?: string): T {
+  const { annotations } = object.metadata;
+  delete annotations?.[LAST_APPLIED];
+  const { managedFields, ...metadata } = boundedMetadata(object, {
+    size: LARGE,
+    needed: (_, key) => key === needed && sizeOf(annotations?.[key]) < SMALL,
+  });
   return { ...object, metadata };
 }
 
 /** Of a request's managers, only when someone else last wrote to it: the start of the recovery ledger's clock. */
-export function withLastChange<T extends KubeObject>(request: T): T {
+export function withLastChange(request: Request): Request {
   const times = request.metadata.managedFields?.flatMap((entry) => (isBerthManager(entry) ? [] : (entry.time ?? [])));
-  const slim = withoutManagers(request);
+  const slim = withoutManagers(request, filedKey(request));
   slim.metadata.managedFields = [{ time: times?.sort().at(-1) }];
   return slim;
 }
 
+/**
+ * Someone else's object. It keeps its owners, a few labels, the consent to adopt it, and who manages its owners and
+ * Pod Security labels. A `spec` that is too large to keep is left out.
+ */
+export function foreign<T extends KubeObject>(object: T): T {
+  const { finalizers, annotations, managedFields, ...metadata } = boundedMetadata(object, {
+    size: SMALL,
+    needed: (section, key) => section === 'labels' && POD_SECURITY.test(key),
+  });
+  const consent = object.metadata.annotations?.[ANNOTATIONS.adopt]?.slice(0, SMALL);
+  const labels = Object.fromEntries(Object.entries(metadata.labels ?? {}).filter(([key]) => POD_SECURITY.test(key)));
+  const managers = managedFields?.flatMap((entry) => {
+    const held = heldMetadata(entry, { ...metadata, labels });
+    return held ? { ...entry, fieldsV1: { 'f:metadata': held } } : [];
+  });
+  return {
+    ...object,
+    metadata: {
+      ...metadata,
+      annotations: consent === undefined ? undefined : { [ANNOTATIONS.adopt]: consent },
+      managedFields: managers?.length ? managers.slice(-MAX_MANAGERS) : undefined,
+    },
+    spec: sizeOf(object.spec) <= LARGE ? object.spec : undefined,
+    status: undefined,
+  };
+}
+
 /** A sealed object is compared by value. Only other managers' fields matter, to name who changed it. */
-function withForeignManagers<T extends KubeObject>(object: T): T {
-  const managedFields = object.metadata.managedFields
-    ?.filter((entry) => isBerthManager(entry) || entry.manager !== 'kube-controller-manager' || !entry.subresource)
-    .map((entry) => (isBerthManager(entry) ? { manager: entry.manager, operation: entry.operation } : entry));
-  return { ...object, metadata: { ...object.metadata, managedFields } };
+function sealed<T extends KubeObject>(object: T): T {
+  const own = berthEntry(object);
+  const needed = (section: Section, key: string): boolean =>
+    key.startsWith(MARK_PREFIX) || valueAt(own?.fieldsV1, ['f:metadata', `f:${section}`, `f:${key}`]) !== undefined;
+  // A restored object has no entry that tells which labels are Berth's, so there must be room for all of them.
+  const metadata = boundedMetadata(object, { size: own ? SMALL : LARGE, needed });
+  const entries = object.metadata.managedFields ?? [];
+  const berths = entries.filter(isBerthManager).map(({ manager, operation }) => ({ manager, operation }));
+  const others = entries
+    .filter((entry) => !isBerthManager(entry) && (entry.manager !== 'kube-controller-manager' || !entry.subresource))
+    .slice(-MAX_MANAGERS)
+    .map((entry) => withHeldMetadata(entry, metadata));
+  return { ...object, metadata: { ...metadata, managedFields: [...berths, ...others] } };
 }
 
 export function sealedChild<T extends KubeObject>(object: T): T {
-  return { ...withForeignManagers(object), status: undefined };
+  return { ...sealed(object), status: undefined };
+}
+
+function withHeldMetadata(entry: ManagedFieldsEntry, metadata: Metadata): ManagedFieldsEntry {
+  return { ...entry, fieldsV1: { ...entry.fieldsV1, 'f:metadata': heldMetadata(entry, metadata) } };
+}
+
+/** Berth knows an object by its field manager when its marks were stripped. Anyone can use that name, so size counts. */
+function isOwn(object: KubeObject): boolean {
+  return markedOwner(object) !== undefined || (berthEntry(object) !== undefined && sizeOf(object) <= LARGE);
+}
+
+/** An object with Berth's label. A copy that an operator derived from a child has that too, and is not cached. */
+export function child<T extends KubeObject>(object: T): T | undefined {
+  if (!isOwn(object)) return undefined;
+  return isSealed(object) ? sealedChild(object) : object;
 }
 
 /** Namespaces and bindings are all watched, so that Berth still knows its own when their marks are stripped. */
 export function ownOrForeign<T extends KubeObject>(object: T): T {
   const marks = Object.keys(object.metadata.annotations ?? {}).filter((key) => key.startsWith(MARK_PREFIX));
-  const own = marks.some((key) => key !== ANNOTATIONS.adopt) || berthEntry(object) || carriesGrants(object);
-  return own ? withForeignManagers(object) : withoutManagers(object);
+  if (marks.some((key) => key !== ANNOTATIONS.adopt) || carriesGrants(object) || isOwn(object)) return sealed(object);
+  return isA(NAMESPACES, object) ? foreign(object) : { ...foreign(object), subjects: boundedSubjects(object) };
 }
 
-/** Evidence is kept for a long time, and the controller needs only its headline. */
-export function revocationHeadline(revocation: Revocation): Revocation {
+/**
+ * Subjects that do not fit are replaced by groups that Kubernetes puts them in. So a binding may seem to reach more
+ * subjects than it does, and never fewer. Groups are kept first, since evidence names them.
+ */
+function boundedSubjects({ subjects = [], metadata }: KubeObject & Pick<Binding, 'subjects'>): RbacSubject[] {
+  if (sizeOf(subjects) <= LARGE) return subjects;
+  const rank = ({ kind }: RbacSubject): number => ['Group', 'User', 'ServiceAccount'].indexOf(kind);
+  const kept: RbacSubject[] = [];
+  const standIns = new Set<string>();
+  let size = 0;
+  for (const { apiGroup, ...subject } of subjects.toSorted((a, b) => rank(a) - rank(b))) {
+    size += sizeOf(subject);
+    if (size <= LARGE) kept.push(subject);
+    else standIns.add(identityOf(fromRbacSubject(subject, metadata.namespace)).groups.at(-1) ?? '');
+  }
+  const groups = standIns.size <= MAX_STAND_INS && sizeOf([...standIns]) <= SMALL ? standIns : ['system:authenticated'];
+  return [...kept, ...Array.from(groups, (name) => ({ kind: 'Group', name }))];
+}
+
+/** Evidence is kept for a long time. The controller reads only what a Lockout lists in its status. */
+export function lockoutEvidence(revocation: Revocation): Revocation | undefined {
+  if (revocation.spec.cause !== 'Lockout') return undefined;
   const { groups, residual, uncheckedGroups, ...spec } = revocation.spec;
   const { name, uid, resourceVersion } = revocation.metadata;
   return { ...revocation, metadata: { name, uid, resourceVersion }, spec: { ...spec, checks: [] } };

@@ -14,7 +14,7 @@ import type { Cache, Origin } from '../kube/cache.ts';
 import type { Priority } from '../runtime/loop.ts';
 import type { Services } from '../services.ts';
 import { knowsItsKind } from './caches.ts';
-import { urgencyOf } from './urgency.ts';
+import { causeOf, urgencyOf } from './urgency.ts';
 
 type Listener<T> = (latest: T, before: T | undefined, after: T | undefined, origin: Origin) => void;
 
@@ -83,14 +83,15 @@ export class Triggers {
   readonly #request: Listener<Request> = (latest, before, after, origin) => {
     const { enqueue, clock } = this.#services;
     const owner = ownerOf(latest);
+    const cause = causeOf(before, after);
     if (!isDeepStrictEqual(asHost(before), asHost(after))) {
       const ending = !after || after.metadata.deletionTimestamp;
-      this.#requests('host', `${owner.team}/${owner.name}`, ending ? 'removal' : 'edit');
+      this.#requests('host', `${owner.team}/${owner.name}`, ending ? 'removal' : 'edit', cause);
     }
-    if (!after) enqueue(ownerKey(owner), origin === 'own' ? 'backlog' : 'removal');
+    if (!after) enqueue(ownerKey(owner), origin === 'own' ? 'backlog' : 'removal', undefined, cause);
     else if (origin === 'watch' && !isDeepStrictEqual(asInput(before), asInput(after))) {
       const urgency = urgencyOf(after, before, clock.now());
-      enqueue(ownerKey(owner), urgency === 'backlog' ? 'edit' : urgency, changedAt(after, before));
+      enqueue(ownerKey(owner), urgency === 'backlog' ? 'edit' : urgency, changedAt(after, before), cause);
     }
   };
 
@@ -125,7 +126,7 @@ export class Triggers {
     if (origin === 'own' || isDeepStrictEqual(asInput(before), asInput(after))) return;
     enqueue(teamKey(name), before ? 'removal' : 'edit');
     wakeups.fire(`namespace ${name}`);
-    if (!before || !after) return this.#requests('team', name, after ? 'edit' : 'removal');
+    if (!before || !after) return this.#requests('team', name, after ? 'edit' : 'removal', 'team');
     if (!isDeepStrictEqual(before.spec.labels, after.spec.labels)) this.#requests('team', name, 'backlog');
     if (!isDeepStrictEqual(before.spec.budget, after.spec.budget)) wakeups.fire(`budget ${name}`);
     const [was, is] = [viewOf(before), viewOf(after)];
@@ -150,14 +151,16 @@ export class Triggers {
   #naming(subject: Subject, priority: Priority, occurredAt?: number): void {
     const { caches, enqueue, platform } = this.#services;
     const key = subjectKey(subject);
+    const cause = `lockout ${key}`;
     const isIt = (other: Subject): boolean => subjectKey(other) === key;
     for (const binding of caches.bindings.find('subject', key).filter(carriesGrants)) {
       const owner = markedOwner(binding);
-      if (owner) enqueue(owner, priority, occurredAt);
+      if (owner) enqueue(owner, priority, occurredAt, cause);
     }
-    this.#requests('subject', key, 'edit');
+    this.#requests('subject', key, 'edit', cause);
     for (const { api } of platform.compositions.filter(({ standingAccess }) => standingAccess.some(isIt))) {
-      for (const request of caches.requests.get(api.kind)?.list() ?? []) enqueue(ownerKey(ownerOf(request)), 'edit');
+      for (const request of caches.requests.get(api.kind)?.list() ?? [])
+        enqueue(ownerKey(ownerOf(request)), 'edit', undefined, cause);
     }
     for (const team of caches.teams.list())
       if (team.spec.owners?.some(isIt)) enqueue(teamKey(team.metadata.name), 'edit');
@@ -176,10 +179,10 @@ export class Triggers {
     }
   }
 
-  #requests(index: 'team' | 'subject' | 'host', value: string, priority: Priority): void {
+  #requests(index: 'team' | 'subject' | 'host', value: string, priority: Priority, cause?: string): void {
     for (const [kind, cache] of this.#services.caches.requests) {
       for (const { namespace: team = '', name } of cache.refs(index, value)) {
-        this.#services.enqueue(ownerKey({ kind, team, name }), priority);
+        this.#services.enqueue(ownerKey({ kind, team, name }), priority, undefined, cause);
       }
     }
   }

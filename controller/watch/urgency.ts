@@ -34,6 +34,12 @@ export function urgencyOf(request: Request, before: Request | undefined, now: nu
   return promoted || held.some((key) => !wanted.has(key)) ? 'removal' : 'edit';
 }
 
+/** The kind of change to a request. Each kind has its own turn in the queue. */
+export function causeOf(before: Request | undefined, after: Request | undefined): string {
+  if (!after || after.metadata.deletionTimestamp) return 'deletion';
+  return before ? 'edit' : 'creation';
+}
+
 function keysOf(entries: readonly { role: string; until?: string }[] | undefined, now: number): string[] {
   return (Array.isArray(entries) ? entries : []).flatMap((entry) => {
     const subject = readSubject(entry);
