@@ -67,8 +67,10 @@ describe('there is exactly one database, whose Secret logs in, and at its end on
     await atEachStep((step) => {
       let seen = 0;
       postgres.proxy.afterStatement((statement) => {
-        if (++seen !== step) return undefined;
-        lost.add(statement.split(/\s+/, 2).join(' '));
+        // How many settings are sent depends on whether a connection was kept, so each is lost once and not counted.
+        const setting = statement.startsWith('SET ') && statement.replace(/'berth_\w+'/, 'ID');
+        if (setting ? lost.has(setting) : ++seen !== step) return undefined;
+        lost.add(setting || statement.split(/\s+/, 2).join(' '));
         return 'drop';
       });
       return () => {
