@@ -40,6 +40,8 @@ export async function dev(path: string, options: DevOptions): Promise<number> {
       ending.abort();
     });
   }
+  // With no verdict to wait for, a reader that has left ends the run like a terminal that was closed.
+  if (!options.once) process.stdout.once('error', () => process.emit('SIGHUP', 'SIGHUP'));
   try {
     return await run(path, options, loaded, screen, ending);
   } catch (error) {

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 
@@ -17,6 +17,7 @@ export interface Found {
 
 const MANIFEST_NAME = /^(?!\.#).*\.(?:ya?ml|json)$/i; // `.#name` is an editor's lock.
 const NEVER_ENTERED = ['.git', 'node_modules'];
+const GIT_TIMEOUT_MS = 30_000;
 
 function layer(base: string, patterns: string | readonly string[]): Layer {
   return { base: resolve(base), patterns: ignore({ ignorecase: false, allowRelativePaths: true }).add(patterns) };
@@ -24,7 +25,7 @@ function layer(base: string, patterns: string | readonly string[]): Layer {
 
 function layersIn(folder: string): Layer[] {
   return [join(folder, '.git', 'info', 'exclude'), join(folder, '.gitignore')]
-    .filter((file) => existsSync(file))
+    .filter((file) => existsSync(file) && statSync(file).isFile())
     .map((file) => layer(folder, readFileSync(file, 'utf8')));
 }
 
@@ -59,14 +60,18 @@ export function excluder(
   return (path, isFolder) => ignores(layers, path, isFolder) || patterns.includes(resolve(path));
 }
 
-function leadsToFolder(entry: Dirent, path: string): boolean {
-  return entry.isSymbolicLink() ? existsSync(path) && statSync(path).isDirectory() : entry.isDirectory();
+/** What a link leads to. A broken link stays a link, so that reading it reports the fault. */
+function followed(entry: Dirent, path: string): Dirent | Stats {
+  return entry.isSymbolicLink() && existsSync(path) ? statSync(path) : entry;
 }
 
 /** Git ignores no file that it tracks, and a GitOps agent applies it. These, and the folders on the way to them. */
-function trackedThoughIgnored(root: string): Set<string> {
-  const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];
-  const { stdout } = spawnSync('git', args, { cwd: root, encoding: 'utf8', maxBuffer: Number.POSITIVE_INFINITY });
+function trackedFiles(root: string): Set<string> {
+  // Git is not asked which of them it ignores, since it would wait for ever on an ignore file that is a pipe.
+  const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached'];
+  const limits = { maxBuffer: Number.POSITIVE_INFINITY, timeout: GIT_TIMEOUT_MS };
+  const { stdout, signal } = spawnSync('git', args, { cwd: root, encoding: 'utf8', ...limits });
+  if (signal) throw new Error('git ls-files did not finish, so it is not known which ignored files are committed.');
   const files = (stdout ?? '').split('\0').map((file) => file.split('/'));
   return new Set(files.flatMap((steps) => steps.map((_, last) => join(root, ...steps.slice(0, last + 1)))));
 }
@@ -78,7 +83,7 @@ export function walk(root: string, exclude: readonly string[]): Found[] {
   const excluded = excluder(exclude, root);
   let tracked: Set<string> | undefined;
   const isTracked = (path: string): boolean => {
-    tracked ??= trackedThoughIgnored(root);
+    tracked ??= trackedFiles(root);
     return tracked.has(path);
   };
 
@@ -117,8 +122,9 @@ function candidatesIn(folder: string): Candidate[] {
   const unwanted = isChart ? [...NEVER_ENTERED, 'templates'] : NEVER_ENTERED;
   return entries.flatMap((entry): Candidate[] => {
     const path = join(folder, entry.name);
-    if (leadsToFolder(entry, path)) return unwanted.includes(entry.name) ? [] : [{ path, nested: true }];
-    const isFile = entry.isFile() || entry.isSymbolicLink();
+    const target = followed(entry, path);
+    if (target.isDirectory()) return unwanted.includes(entry.name) ? [] : [{ path, nested: true }];
+    const isFile = target.isFile() || target.isSymbolicLink();
     return isFile && MANIFEST_NAME.test(entry.name) ? [{ path, nested: false }] : [];
   });
 }

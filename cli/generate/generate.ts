@@ -1,10 +1,11 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { editorSchema } from '../../apis/json-schema.ts';
 import { GROUP, type Kind, VERSION } from '../../apis/kind.ts';
 import { REVOCATIONS } from '../../apis/revocation.ts';
 import defaults from '../../berth.config.ts';
 import type { GenerateOptions, Part } from '../commands/generate.ts';
+import { readRegularFile } from '../files/regular.ts';
 import { UsageError } from '../output/errors.ts';
 import { count, toJson } from '../output/text.ts';
 import { loadPlatform } from '../platform/load.ts';
@@ -81,5 +82,5 @@ function folderOf(folder: string, wanted: readonly [name: string, content: strin
 
 /** Git may have checked the file out with Windows line endings. */
 function read(path: string): string | undefined {
-  return existsSync(path) ? readFileSync(path, 'utf8').replaceAll('\r\n', '\n') : undefined;
+  return existsSync(path) ? readRegularFile(path).toString().replaceAll('\r\n', '\n') : undefined;
 }

@@ -4,6 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import { isRecord } from '../../apis/object.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { PARTS } from '../commands/generate.ts';
+import { readRegularFile } from '../files/regular.ts';
 import { generate } from '../generate/generate.ts';
 import { messageOf, UsageError } from '../output/errors.ts';
 import { toJson } from '../output/text.ts';
@@ -73,7 +74,7 @@ function completePackage(path: string): string {
 
 function readPackage(path: string): Record<string, unknown> {
   try {
-    const content: unknown = JSON.parse(new TextDecoder().decode(readFileSync(path)));
+    const content: unknown = JSON.parse(new TextDecoder().decode(readRegularFile(path)));
     if (isRecord(content)) return content;
     throw new Error('It holds no object');
   } catch (error) {

@@ -1,7 +1,7 @@
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { paintFor } from '../output/colour.ts';
 import { UsageError } from '../output/errors.ts';
+import { writeAll } from '../output/stream.ts';
 import { count, printable } from '../output/text.ts';
 import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
 import { toCsv } from './formats/csv.ts';
@@ -25,9 +25,8 @@ export async function review(options: ReviewOptions): Promise<void> {
   const report = await settledReport(options, scope);
 
   const failures = report.attention.filter(({ concern }) => failOn.has(concern));
-  // Set first: a reader that closes the pipe early ends the process with the code as it then stands.
   process.exitCode = failures.length > 0 ? 1 : 0;
-  for (const text of formatted(report, options)) if (!process.stdout.write(text)) await once(process.stdout, 'drain');
+  await writeAll(process.stdout, formatted(report, options));
   if (options.output === 'csv' || options.output === 'policyreport') {
     for (const note of report.notes) process.stderr.write(`Note: ${printable(note)}\n`);
   }
