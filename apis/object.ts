@@ -54,6 +54,11 @@ export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
 }
 
+/** Kubernetes' own groups have no domain, or lie directly under k8s.io. A few CRDs, such as the Gateway API, lie deeper. */
+export function isBuiltIn({ apiVersion }: Pick<Resource, 'apiVersion'>): boolean {
+  return /^([a-z]*|(\w+|rbac\.authorization|\w+\.apiserver)\.k8s\.io)$/.test(groupOf(apiVersion));
+}
+
 /** How messages name an object within a known namespace: `ResourceQuota/berth`. */
 export function nameOf(object: { kind: string; metadata: Ref }): string {
   return `${object.kind}/${object.metadata.name}`;

@@ -4,6 +4,7 @@ import { BudgetLedger } from './budget-ledger.ts';
 import { registerMetrics } from './gauges.ts';
 import type { Cache } from './kube/cache.ts';
 import type { KubeClient } from './kube/client.ts';
+import { Discovery } from './kube/discovery.ts';
 import { OutsideJobs } from './outside/jobs.ts';
 import { lockoutPass } from './passes/lockout.ts';
 import { ownerPass } from './passes/owner.ts';
@@ -118,6 +119,7 @@ function createServices(options: Omit<ControllerOptions, 'log' | 'metrics'>, met
     wakeups,
     ledger,
     rollout,
+    discovery: new Discovery(client),
     secrets: new SecretSources(client, wake),
     outside: new OutsideJobs(clock, wake),
     resting: new Map(),

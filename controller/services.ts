@@ -2,6 +2,7 @@ import type { Counter } from '@prometheus-io/client';
 import type { Platform } from '../engine/platform.ts';
 import type { BudgetLedger } from './budget-ledger.ts';
 import type { KubeClient } from './kube/client.ts';
+import type { Discovery } from './kube/discovery.ts';
 import type { OutsideJobs } from './outside/jobs.ts';
 import type { Rest } from './passes/resting.ts';
 import type { Rollout } from './rollout.ts';
@@ -14,6 +15,7 @@ import type { Wakeups } from './watch/wakeups.ts';
 /** What all passes share. None of it is lost by a restart: it is rebuilt from the cluster by the first passes. */
 export interface Services {
   readonly client: KubeClient;
+  readonly discovery: Discovery;
   readonly platform: Platform;
   readonly revision: string;
   readonly clock: Clock;

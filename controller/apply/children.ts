@@ -1,7 +1,7 @@
 import { nameOf } from '../../apis/object.ts';
 import { isA, isFence, isSealed, SECRETS } from '../../apis/resources.ts';
 import { type Child, childKey } from '../../engine/child.ts';
-import { readinessOf } from '../../engine/readiness.ts';
+import { mayAwaitStatus, readinessOf } from '../../engine/readiness.ts';
 import { isApiError } from '../kube/errors.ts';
 import { applyOutside } from '../outside/open.ts';
 import type { Work } from '../work.ts';
@@ -47,7 +47,7 @@ export async function applyOthers(work: Work, children: readonly Child[], surrou
       return false;
     }
     const applied = await work.report.attempt(() => applyPatiently(work, child, surroundings));
-    return applied !== undefined && isReady(work, child, applied);
+    return applied !== undefined && (await work.report.attempt(() => isReady(work, child, applied))) === true;
   };
   const once = (child: Child): Promise<boolean> => {
     const settling = started.get(child) ?? settle(child);
@@ -80,8 +80,15 @@ async function applyPatiently(work: Work, child: Child, { newNamespace }: Surrou
 }
 
 /** An object that does not block the request does not block those that depend on it either. */
-function isReady({ report }: Work, { readiness = {} }: Child, { live }: Applied): boolean {
-  const state = readinessOf(live, readiness);
+async function isReady(
+  { report, services, signal }: Work,
+  { readiness = {} }: Child,
+  { live }: Applied,
+): Promise<boolean> {
+  const served = mayAwaitStatus(live)
+    ? await services.discovery.resolve(live.apiVersion, live.kind, signal)
+    : undefined;
+  const state = readinessOf(live, readiness, served?.hasStatus);
   if (state === 'ready') return true;
   if (readiness.blocking === false) {
     report.notReady.push(nameOf(live));

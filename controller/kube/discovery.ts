@@ -4,6 +4,8 @@ import { groupPath } from './paths.ts';
 
 export interface ServedResource extends Resource {
   readonly namespaced: boolean;
+  /** It has a status subresource. */
+  readonly hasStatus: boolean;
 }
 
 interface ResourceList {
@@ -29,9 +31,16 @@ export class Discovery {
   async all(apiVersion: string, signal: AbortSignal): Promise<ServedResource[]> {
     if (!/^([a-z\d][a-z\d.-]*\/)?[a-z\d]+$/.test(apiVersion)) return [];
     const list = await this.#client.read<ResourceList>(`API ${apiVersion}`, groupPath(apiVersion), signal);
+    const names = new Set(list?.resources?.map(({ name }) => name));
     const served = (list?.resources ?? [])
       .filter(({ name }) => !name.includes('/'))
-      .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
+      .map(({ name, kind, namespaced }) => ({
+        apiVersion,
+        kind,
+        plural: name,
+        namespaced,
+        hasStatus: names.has(`${name}/status`),
+      }));
     this.#served.set(apiVersion, served);
     return served;
   }
