@@ -2,6 +2,7 @@ import { defineKind, type Kind, type KindProps } from './kind.ts';
 import { isDnsLabel } from './names.ts';
 import { formatPath, type Path } from './path.ts';
 import { PlatformError, refuseUnknownOptions } from './platform-error.ts';
+import { DEFAULT_TIER, fields } from './request.ts';
 import type { Schema } from './schema.ts';
 import { READY_COLUMNS, requestStatus } from './status.ts';
 
@@ -19,6 +20,7 @@ const COMMON_TYPES: Record<string, Schema['type']> = {
   expiresAfter: 'string',
   expiresAt: 'string',
   deletionPolicy: 'string',
+  tier: 'string',
 };
 
 /** Defines a request kind in `berth.dev/v1alpha1`. `Spec` is the type that `berth generate` writes for it. */
@@ -59,6 +61,46 @@ function checkApi(props: KindProps): void {
     }
   }
   checkSchema(spec, ['spec'], fail);
+  checkCommonValues(spec, fail);
+}
+
+type Fail = (mistake: string, remedy: string) => never;
+
+/** A value that Berth cannot read would escape the rules: `tier: prod` is not production, and `delete` is not Delete. */
+function checkCommonValues(spec: Schema, fail: Fail): void {
+  if (spec.additionalProperties || spec['x-kubernetes-preserve-unknown-fields']) {
+    const remedy = 'Declare its properties, and put free-form values under one of them';
+    fail('spec takes any field, so a request could set tier or access unchecked', remedy);
+  }
+  const { tier, deletionPolicy, expiresAfter, expiresAt, access } = spec.properties ?? {};
+  const compared = [
+    ['tier', tier, fields.tier],
+    ['deletionPolicy', deletionPolicy, fields.deletionPolicy],
+    ['expiresAfter', expiresAfter, fields.expiresAfter],
+    ['expiresAt', expiresAt, fields.expiresAt],
+    ['access[*].until', access?.items?.properties?.until, fields.expiresAt],
+  ] as const;
+  for (const [path, declared, known] of compared) {
+    const excess = declared && excessOf(declared, known);
+    if (!excess) continue;
+    const choices = known.enum ? `, or an enum from ${known.enum.join(', ')}` : '';
+    const remedy = `Use fields.${path.replace(/\[.*/, '')}${choices}, or give your field another name`;
+    fail(`spec.${path} allows ${excess}, which Berth does not know`, remedy);
+  }
+  if (tier && tier.default === undefined && !spec.required?.includes('tier') && !tier.enum?.includes(DEFAULT_TIER)) {
+    fail(`a request with no spec.tier would count as ${DEFAULT_TIER}`, 'Give the field a default, or require it');
+  }
+}
+
+/** What `declared` allows and `known` does not, in words. Two patterns cannot be compared, so they must be equal. */
+function excessOf(declared: Schema, known: Schema): string | undefined {
+  const isKnown = (value: unknown): boolean =>
+    known.enum ? known.enum.some((one) => one === value) : new RegExp(known.pattern ?? '').test(String(value));
+  const unknown = [...(declared.enum ?? []), declared.default].filter(
+    (value) => value !== undefined && !isKnown(value),
+  );
+  if (unknown.length > 0) return [...new Set(unknown)].join(', ');
+  return declared.enum || (known.pattern && declared.pattern === known.pattern) ? undefined : 'other values';
 }
 
 const KEYWORDS = new Set<string>([
@@ -69,7 +111,7 @@ const KEYWORDS = new Set<string>([
 ]);
 
 /** Finds at load what the API server would otherwise refuse at install, or `berth check` could not judge. */
-function checkSchema(schema: Schema, path: Path, fail: (mistake: string, remedy: string) => never): void {
+function checkSchema(schema: Schema, path: Path, fail: Fail): void {
   const where = formatPath(path);
   const unknown = Object.keys(schema).find((keyword) => !KEYWORDS.has(keyword));
   if (unknown)

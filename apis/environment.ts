@@ -56,6 +56,12 @@ export function environmentApi({ sizes, roles, peers }: EnvironmentChoices): Api
             allowTo: listOf('What this environment may connect to.', peerField(peers), LIMITS.networkPeers),
           },
         },
+        podSecurity: {
+          type: 'string',
+          description:
+            "The Pod Security level to enforce, where it is stricter than the platform's. Without it, the platform's, which is usually baseline.",
+          enum: ['baseline', 'restricted'],
+        },
         namespace: fields.namespace,
         expiresAfter: fields.expiresAfter,
         expiresAt: fields.expiresAt,

@@ -12,6 +12,9 @@ export interface PolicyPeer {
   ipBlock?: { cidr: string; except?: string[] };
 }
 
+/** What a platform means by each name that a request can give as a `peer`. */
+export type NamedPeers = Readonly<Record<string, { readonly peers: readonly PolicyPeer[] | 'anywhere' }>>;
+
 export interface PolicyPort {
   protocol?: string;
   port?: number | string;

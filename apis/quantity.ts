@@ -26,6 +26,11 @@ export function parseQuantity(quantity: unknown): bigint | undefined {
   return sign === '-' ? -amount : amount;
 }
 
+/** Whether Kubernetes takes this as an amount of a resource: `4Gi`, but neither `4GB` nor `-1`. */
+export function isAmount(quantity: unknown): boolean {
+  return (parseQuantity(quantity) ?? -1n) >= 0n;
+}
+
 export function formatCpu(amount: bigint): string {
   return amount % UNIT === 0n ? String(amount / UNIT) : `${(amount + 999_999n) / 1_000_000n}m`;
 }

@@ -1,12 +1,14 @@
 import type { Chart } from 'cdk8s';
 import type { Api } from '../apis/define-api.ts';
 import { isDnsLabel } from '../apis/names.ts';
+import type { NamedPeers } from '../apis/network-policy.ts';
 import type { Resource } from '../apis/object.ts';
 import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
 import type { RbacRule } from '../apis/rbac.ts';
 import type { Tier } from '../apis/request.ts';
 import { TIERS } from '../apis/request.ts';
 import { isA, NAMESPACES, resourceNamed, SECRETS, typeOf } from '../apis/resources.ts';
+import { isKnownClusterScoped } from '../apis/scope.ts';
 import { readSubject, type Subject } from '../apis/subject.ts';
 import type { OutsideSystem, ProvisionProps } from './outside.ts';
 import type { SecretReferences } from './secrets.ts';
@@ -49,6 +51,8 @@ export interface CompositionProps<Spec> {
   readonly platformSecrets?: readonly string[];
   /** The rights that its rendered Roles grant. Kubernetes lets Berth grant only what Berth holds. */
   readonly grantsRights?: readonly RbacRule[];
+  /** What each `peer` in `spec.network` stands for, so that rules can tell which entry opened a path. */
+  readonly namedPeers?: NamedPeers;
   readonly outsideSystems?: readonly OutsideSystem[];
   /** Pure and synchronous: the same context always gives the same objects. */
   render(chart: Chart, context: RenderContext<Spec>): RenderResult | undefined;
@@ -80,6 +84,7 @@ export function defineComposition<Spec>(api: Api<Spec>, props: Props<Spec>): Com
     standingAccess: props.standingAccess ?? [],
     platformSecrets: props.platformSecrets ?? [],
     grantsRights: props.grantsRights ?? [],
+    namedPeers: props.namedPeers ?? {},
     outsideSystems,
     // The engine renders only requests that the API's schema has validated.
     render: props.render as Composition['render'],
@@ -108,6 +113,7 @@ function checkProps<Spec>(api: Api, props: Props<Spec>): void {
     'standingAccess',
     'platformSecrets',
     'grantsRights',
+    'namedPeers',
     'outsideSystems',
     'render',
   ]);
@@ -115,15 +121,12 @@ function checkProps<Spec>(api: Api, props: Props<Spec>): void {
   if (!Array.isArray(props.creates)) fail(api, 'it has no creates list', "Add creates: ['v1/ConfigMap']");
 }
 
-const CLUSTER_SCOPED =
-  /^(ClusterRole(Binding)?|CustomResourceDefinition|PersistentVolume|Node|(Storage|Priority|Ingress|Runtime)Class|APIService|(Mutating|Validating)(WebhookConfiguration|AdmissionPolicy(Binding)?))$/;
-
 function checkTypes({ api, creates, retired }: Composition): void {
   for (const resource of [...creates, ...retired]) {
     if (!/^([a-z0-9.-]+\/)?v\w+\/[A-Z]\w*$/.test(typeOf(resource))) {
       fail(api, `"${resource.kind}" is not a full type`, 'Write it as apps/v1/Deployment or v1/Service');
     }
-    if (CLUSTER_SCOPED.test(resource.kind)) {
+    if (isKnownClusterScoped(resource)) {
       fail(api, `${resource.kind} is cluster-wide`, 'Install it beside Berth; a request reaches only its namespace');
     }
   }

@@ -4,6 +4,7 @@ import { type KubeObject, nameOf } from '../apis/object.ts';
 import type { Binding } from '../apis/rbac.ts';
 import { isA, NAMESPACES, ROLE_BINDINGS, ROLES, typeOf } from '../apis/resources.ts';
 import { type Finding, gateFinding } from '../policies/findings.ts';
+import { badAmountsIn } from './amounts.ts';
 import { childKey } from './child.ts';
 import type { Rendered } from './render.ts';
 import type { Situation } from './situation.ts';
@@ -23,6 +24,7 @@ export function gate(situation: Situation, { children, outputs, standIns }: Rend
       ...(standIns.occurIn(object) ? ["holds a secret reference outside a Secret's stringData"] : []),
       ...reachFaults(situation, object),
       ...metadataFaults(object),
+      ...badAmountsIn(object).map((path) => `has no quantity, such as 500m or 4Gi, in ${path}`),
       ...(isA(ROLE_BINDINGS, object) ? bindingFaults(situation, object as Binding, objects) : []),
     ];
     const name = standIns.occurIn(object.metadata.name) ? `A ${object.kind}` : nameOf(object);

@@ -53,6 +53,7 @@ export function judgeRequest(situation: Situation, objects: readonly KubeObject[
     namespace,
     ownsNamespace: !host,
     objects: deepFreeze(objects),
+    namedPeers: situation.composition.namedPeers,
     get record() {
       return facts.source === 'files' && !record ? unknown('record') : deepFreeze(record);
     },

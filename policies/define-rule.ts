@@ -1,5 +1,6 @@
 import type { TeamSpec } from '../apis/generated/types.ts';
 import { isDnsLabel } from '../apis/names.ts';
+import type { NamedPeers } from '../apis/network-policy.ts';
 import type { KubeObject } from '../apis/object.ts';
 import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
 import type { OwnerRecord } from '../apis/record.ts';
@@ -52,6 +53,8 @@ export interface RequestContext extends SharedContext {
   readonly ownsNamespace: boolean;
   /** The whole rendered set, with stand-ins for secret values. */
   readonly objects: readonly KubeObject[];
+  /** What each `peer` in `spec.network` stands for. */
+  readonly namedPeers: NamedPeers;
   /** What was last accepted, also from a request of this name that has since been deleted. */
   readonly record: OwnerRecord | undefined;
   /** What the team's other namespaces reserve, what this one reserves now, and what it would. */

@@ -1,5 +1,6 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import defaults from '../berth.config.ts';
 import { asMarkdown, asText } from '../cli/check/formats.ts';
 import { parseManifests } from '../cli/files/manifests.ts';
@@ -7,7 +8,7 @@ import { plain } from '../cli/output/colour.ts';
 import { toYaml } from '../cli/output/yaml.ts';
 import { defineApi, defineComposition, definePlatform } from '../index.ts';
 import { checkOffline, manifest } from './support/offline.ts';
-import { berth, temporaryFolder } from './support/run.ts';
+import { berth, CLI, run as runProgram, start, temporaryFolder } from './support/run.ts';
 
 const env = (name, spec = {}, team = 'pay') => manifest('Environment', name, spec, team);
 const said = (...objects) =>
@@ -102,6 +103,22 @@ describe('over a whole repository', () => {
     expect(said(web, api('UDP'))).toEqual([]);
   });
 
+  test.each([
+    ['nosuch', ['warning'], 'no environment pay/nosuch'],
+    ['apj', ['warning'], 'Did you mean "api"?'],
+    ['pey/api', ['warning'], 'Did you mean "pay"?'],
+    ['elsewhere/api', ['note'], 'no environment elsewhere/api'],
+  ])('a link to %s, which the files do not have, gives a %s', (environment, severities, text) => {
+    const objects = [env('web', { network: { allowTo: [{ environment }] } }), env('api')];
+    expect(checkOffline(objects).diagnostics.map(({ severity }) => severity)).toEqual(severities);
+    expect(said(...objects)).toEqual([expect.stringContaining(text)]);
+  });
+
+  test('a link to an environment that is invalid adds nothing to that error', () => {
+    const web = env('web', { network: { allowTo: [{ environment: 'api' }] } });
+    expect(checkOffline([web, env('api', { size: 'vast' })]).found).toEqual(['error schema spec.size']);
+  });
+
   test('a request that is declared twice is an error if the two differ, and counts once', () => {
     const team = manifest('Team', 'pay', { budget: { environments: 1 } });
     expect(checkOffline([team, env('a'), env('a')]).found).toEqual(['warning duplicate metadata.name']);
@@ -118,7 +135,7 @@ describe('over a whole repository', () => {
     [[{ peer: 'anywhere' }], []],
   ])('a link that the far side answers with %j gives %j', (allowFrom, warnings) => {
     const web = env('web', {
-      network: { allowTo: [{ environment: 'ops/api', ports: [80, 443] }, { environment: 'unseen' }] },
+      network: { allowTo: [{ environment: 'ops/api', ports: [80, 443] }] },
     });
     const { diagnostics } = checkOffline([web, env('api', { network: { allowFrom } }, 'ops')]);
     const own = diagnostics.filter(({ object }) => object === 'Environment pay/web');
@@ -179,6 +196,42 @@ describe('the command', () => {
     const { code, stdout, stderr } = await run(['check', ...args], files);
     expect(stdout + stderr).toMatch(output);
     expect(code).toBe(exitCode);
+  });
+
+  describe('whose output cannot be written', () => {
+    const many = (spec) => toYaml(Array.from({ length: 400 }, (_, index) => env(`e${index}`, spec)));
+    const shell = (line, spec) => {
+      const script = `set -o pipefail; berth() { "$0" "${CLI}" "$@"; }; ${line}`;
+      return runProgram('bash', ['-c', script, process.execPath], { cwd: temporaryFolder({ 'a.yaml': many(spec) }) });
+    };
+
+    test.each([
+      ['berth check a.yaml | true', { size: 'vast' }, 1],
+      ['berth render a.yaml 2>&1 | true', { expiresAt: '2020-01-01T00:00:00Z' }, 0],
+    ])('keeps its verdict in %s', async (line, spec, code) => {
+      expect(await shell(line, spec)).toEqual({ code, stdout: '', stderr: '' });
+    });
+
+    test.each([
+      ...(existsSync('/dev/full') ? [['berth render a.yaml >/dev/full', 'no space left']] : []),
+      ['ulimit -f 1; berth render a.yaml >out.txt', 'file too large'],
+    ])('says why %s fails', async (line, cause) => {
+      expect(await shell(line, {})).toMatchObject({ code: 2, stderr: expect.stringContaining(cause) });
+    });
+  });
+
+  test('does not wait on a pipe that it finds in a folder', async () => {
+    const cwd = temporaryFolder({
+      'a.yaml': toYaml([env('a')]),
+      '.gitignore': 'out/\n',
+      'out/b.yaml': '',
+      'sub/keep': '',
+    });
+    const setUp = 'git init --quiet && git add . && mkfifo sub/.gitignore pipe && ln -s pipe link.yaml';
+    expect(await runProgram('sh', ['-c', setUp], { cwd })).toMatchObject({ code: 0 });
+    const { child, finished } = start(process.execPath, [CLI, 'check', '.'], { cwd });
+    onTestFinished(() => void child.kill());
+    expect(await finished).toMatchObject({ code: 0, stdout: expect.stringContaining('1 object') });
   });
 
   test('reads standard input, takes the team from -n, and writes JSON', async () => {

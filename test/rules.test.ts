@@ -1,5 +1,5 @@
 import { ApiObject } from 'cdk8s';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatCpu, formatMemory, parseQuantity } from '../apis/quantity.ts';
 import { fromRbacSubject, matchesSubject, subjectKey, toRbacSubject } from '../apis/subject.ts';
@@ -123,6 +123,11 @@ describe('production-network', () => {
     [cidrs('0:0::0/0'), true],
     [cidrs('0.0.0.0/1', '128.0.0.0/1'), true],
     [[{ peer: 'internet' }, ...cidrs('10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16')], true],
+    [[{ peer: 'internet' }, ...cidrs('10.0.0.0/8', '172.16.0.0/12')], true],
+    [[{ peer: 'internet', ports: [443] }, ...cidrs('10.0.0.0/9', '100.64.0.0/10')], true],
+    [[{ peer: 'internet' }, ...cidrs('fd00::/8')], true],
+    [[{ peer: 'internet' }, ...cidrs('10.0.0.0/8', '192.168.1.0/24')], false],
+    [[{ peer: 'internet', ports: [443] }, { cidr: '10.0.0.0/8', ports: [5432] }, ...cidrs('172.16.0.0/12')], false],
     [[{ peer: 'internet' }], false],
     [cidrs('10.0.0.0/8', '203.0.113.0/24'), false],
     [[{ namespace: 'ingress' }, { environment: 'ops/metrics' }], false],
@@ -155,9 +160,55 @@ describe('production-network', () => {
     expect(checkOffline([request], { platform }).found).toEqual(['error production-network spec.network.allowFrom[1]']);
   });
 
+  describe('blames only what is at fault', () => {
+    const peers = { nobody: { peers: [] }, mesh: { peers: [{ namespaceSelector: {} }] } };
+    const everyone = {
+      apiVersion: 'networking.k8s.io/v1',
+      kind: 'NetworkPolicy',
+      metadata: { name: 'open' },
+      spec: { podSelector: {}, egress: [{}] },
+    };
+    const extend = { creates: [], render: (chart) => void new ApiObject(chart, 'open', everyone) };
+    const wide = [{ peer: 'internet' }, ...cidrs('10.0.0.0/8', '172.16.0.0/12')];
+
+    test.each([
+      ["another policy's rule", { extend }, [{ namespace: 'a' }], ['spec']],
+      ['a default peer', { defaultPeers: { allowTo: ['mesh'] } }, [{ peer: 'nobody' }], ['spec']],
+      [
+        'an entry after one that renders no rule',
+        {},
+        [{ peer: 'nobody' }, { peer: 'mesh' }, { namespace: 'a' }],
+        ['spec.network.allowTo[1]'],
+      ],
+      [
+        'an entry, and the sum of the rest',
+        {},
+        [...wide, { cidr: '0.0.0.0/0' }],
+        ['spec.network.allowTo', 'spec.network.allowTo[3]'],
+      ],
+    ])('%s', (_case, options, allowTo, paths) => {
+      const platform = extended({ compositions: [berth.environment({ peers, ...options })] });
+      const { found } = checkOffline([env({ tier: 'production', network: { allowTo } })], { platform });
+      expect(found.toSorted()).toEqual(paths.map((path) => `error production-network ${path}`));
+    });
+  });
+
   test('leaves lower tiers alone', () => {
     expect(found({ tier: 'staging', network: { allowTo: [{ peer: 'anywhere' }] } })).toEqual([]);
   });
+});
+
+test.each([
+  [undefined, undefined, 'baseline'],
+  [undefined, 'restricted', 'restricted'],
+  ['restricted', 'baseline', 'restricted'],
+  ['privileged', 'baseline', 'baseline'],
+  ['privileged', undefined, 'privileged'],
+])('a platform that enforces Pod Security %s and a request for %s give %s', (level, podSecurity, enforced) => {
+  const label = 'pod-security.kubernetes.io/enforce';
+  const platform = extended({ compositions: [berth.environment({ labels: level && { [label]: level } })] });
+  const { evaluations } = checkOffline([env(podSecurity ? { podSecurity } : {})], { platform });
+  expect(evaluations[0].verdict.record.labels[label]).toBe(enforced);
 });
 
 describe('tier-downgrade', () => {

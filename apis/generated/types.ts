@@ -84,6 +84,11 @@ export interface components {
                     protocol?: "TCP" | "UDP" | "SCTP";
                 }[];
             };
+            /**
+             * @description The Pod Security level to enforce, where it is stricter than the platform's. Without it, the platform's, which is usually baseline.
+             * @enum {string}
+             */
+            podSecurity?: "baseline" | "restricted";
             /** @description An existing namespace to adopt, which an administrator has annotated berth.dev/adopt: <team>/<name>. It cannot be changed. */
             namespace?: string;
             /** @description How long after its creation the request expires, such as 72h or 7d. Without it, never. */

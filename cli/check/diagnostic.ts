@@ -33,7 +33,7 @@ export const CHECKS = {
   placement: "A request has a valid namespace that is nobody else's.",
   composition: 'The composition renders the request.',
   gate: 'A request stays within its namespace and its declared kinds and roles.',
-  link: 'Both sides allow a link between two environments.',
+  link: 'A linked environment exists, and both sides allow the link.',
   exception: 'A PolicyException can take effect.',
   lifetime: 'A request or a grant has not already ended.',
 } as const;

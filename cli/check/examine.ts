@@ -47,7 +47,10 @@ export function examine(platform: Platform, { manifests, problems }: Contents, o
     for (const remark of remarks) diagnostics.push(diagnose(manifest, remark));
   };
   const skipped = new Map<string, Skipped>();
-  const links = new Links();
+  const links = new Links(
+    platform,
+    manifests.map(({ object }) => object),
+  );
   const linked: [Manifest, Situation][] = [];
 
   for (const admission of hostsFirst(admissions, ({ manifest }) => manifest.object)) {

@@ -1,5 +1,5 @@
 import type { EnvironmentSpec, NetworkPeer } from '../../apis/environment.ts';
-import { describeOwner, LABELS } from '../../apis/marks.ts';
+import { describeOwner, LABELS, type Owner, ownerOf } from '../../apis/marks.ts';
 import {
   admitsNamespace,
   commonPorts,
@@ -12,7 +12,13 @@ import {
   PEER_FIELDS,
   type PolicyPort,
 } from '../../apis/network-policy.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
+import { readRecord } from '../../apis/record.ts';
+import { isA, NAMESPACES } from '../../apis/resources.ts';
+import { didYouMean } from '../../apis/suggest.ts';
 import type { Accepted } from '../../engine/acceptance.ts';
+import { compositionFor, type Platform } from '../../engine/platform.ts';
 import type { Situation } from '../../engine/situation.ts';
 import type { Remark } from './diagnostic.ts';
 
@@ -25,10 +31,18 @@ interface Endpoint {
 
 const OPPOSITE = { Ingress: 'Egress', Egress: 'Ingress' } as const;
 
-/** Finds links that only one side allows. The far side is judged by its rendered policies, however it spelt them. */
+/** Finds links to nothing, and those that only one side allows. The far side is judged by its rendered policies. */
 export class Links {
   /** By namespace, and by `team/name`. */
   readonly #endpoints = new Map<string, Endpoint>();
+  /** By team, the names of the requests that own a namespace. One that is invalid or denied has its own error. */
+  readonly #declared = new Map<string, Set<string>>();
+
+  constructor(platform: Platform, objects: readonly KubeObject[]) {
+    for (const { team, name } of objects.flatMap((object) => namespaceOwner(platform, object) ?? [])) {
+      this.#declared.set(team, (this.#declared.get(team) ?? new Set<string>()).add(name));
+    }
+  }
 
   /** A host is added before its guests. */
   add(situation: Situation, { record, children }: Accepted): void {
@@ -61,10 +75,31 @@ export class Links {
         const far = this.#endpoints.get(name ?? '');
         const objection = far && far !== near && objectionTo(near, far, peer, OPPOSITE[direction]);
         const path = ['spec', 'network', PEER_FIELDS[direction], index];
-        return objection ? [{ severity: 'warning', rule: 'link', path, ...objection }] : [];
+        if (objection) return [{ severity: 'warning', rule: 'link', path, ...objection }];
+        const absence = peer.environment && name && this.#absenceOf(name);
+        return absence ? [{ rule: 'link', path: [...path, 'environment'], ...absence }] : [];
       }),
     );
   }
+
+  /** A team of which the files hold nothing may keep its requests elsewhere, so that is only noted. */
+  #absenceOf(id: string): Omit<Remark, 'rule' | 'path'> | undefined {
+    const [team = '', name = ''] = id.split('/');
+    const names = this.#declared.get(team);
+    if (names?.has(name)) return undefined;
+    const near = names ? didYouMean(name, names) : didYouMean(team, this.#declared.keys());
+    return {
+      severity: names || near ? 'warning' : 'note',
+      message: `The files have no environment ${id}. Unless it exists elsewhere, this link opens nothing.`,
+      remedy: near ?? 'Check the name, or include the file that declares it.',
+    };
+  }
+}
+
+function namespaceOwner(platform: Platform, object: KubeObject): Owner | undefined {
+  if (isA(NAMESPACES, object)) return readRecord(object)?.owner;
+  const isRequest = compositionFor(platform, object.kind)?.api.apiVersion === object.apiVersion;
+  return isRequest && valueAt(object, ['spec', 'environment']) === undefined ? ownerOf(object) : undefined;
 }
 
 function objectionTo(

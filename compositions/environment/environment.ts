@@ -2,6 +2,7 @@ import { k8s } from 'cdk8s-plus-28';
 import { environmentApi, type NetworkPeer } from '../../apis/environment.ts';
 import { LIMITS } from '../../apis/limits.ts';
 import { PlatformError } from '../../apis/platform-error.ts';
+import { isStricter, POD_SECURITY_ENFORCE } from '../../apis/pod-security.ts';
 import { type Composition, defineComposition } from '../define-composition.ts';
 import { refuse } from '../refusal.ts';
 import { SHIPPED_ROLES } from '../roles.ts';
@@ -12,7 +13,7 @@ import { PullSecrets } from './pull-secrets.ts';
 import { Capacity, DEFAULT_SIZES } from './sizes.ts';
 
 const POD_SECURITY = {
-  'pod-security.kubernetes.io/enforce': 'baseline',
+  [POD_SECURITY_ENFORCE]: 'baseline',
   'pod-security.kubernetes.io/warn': 'restricted',
 };
 
@@ -43,6 +44,7 @@ export function environment(options: EnvironmentOptions = {}): Composition {
     standingAccess: options.standingAccess,
     platformSecrets: [...imagePullSecrets, ...(extend?.platformSecrets ?? [])],
     grantsRights: extend?.grantsRights,
+    namedPeers: named,
     render(chart, context) {
       const { spec, namespace, secrets } = context;
       new k8s.KubeNamespace(chart, 'namespace', { metadata: { name: namespace, labels: labelsOf(context, options) } });
@@ -63,12 +65,15 @@ function lookUpPeers(named: Record<string, NamedPeer>, names: readonly string[] 
 }
 
 function labelsOf(context: Context, { labels }: EnvironmentOptions): Record<string, string> {
-  return {
+  const all: Record<string, string> = {
     ...context.team.labels,
     ...(context.spec.application && { 'app.kubernetes.io/part-of': context.spec.application }),
     ...POD_SECURITY,
     ...(typeof labels === 'function' ? labels(context) : labels),
   };
+  const { podSecurity } = context.spec;
+  if (podSecurity && isStricter(podSecurity, all[POD_SECURITY_ENFORCE])) all[POD_SECURITY_ENFORCE] = podSecurity;
+  return all;
 }
 
 function networkOf({ spec, team }: Context, named: Record<string, NamedPeer>, defaults: NetworkProps): NetworkProps {

@@ -1,6 +1,7 @@
 import type { Chart } from 'cdk8s';
 import type { EnvironmentSpec } from '../../apis/environment.ts';
-import { refuseUnknownOptions } from '../../apis/platform-error.ts';
+import { PlatformError, refuseUnknownOptions } from '../../apis/platform-error.ts';
+import { isAmount } from '../../apis/quantity.ts';
 import type { CompositionProps, RenderContext } from '../define-composition.ts';
 import type { NamedPeer } from './peers.ts';
 import type { Size } from './sizes.ts';
@@ -9,7 +10,7 @@ export type Context = RenderContext<EnvironmentSpec>;
 type Props = CompositionProps<EnvironmentSpec>;
 
 export interface EnvironmentOptions extends Pick<Props, 'standingAccess' | 'retired'> {
-  /** Labels for every namespace. They win over the Team's and over the Pod Security defaults. */
+  /** Labels for every namespace. They win over the Team's and over the Pod Security defaults, which a request can only tighten. */
   readonly labels?: Readonly<Record<string, string>> | ((context: Context) => Record<string, string>);
   /** Replaces the sizes. The first is the default. @default DEFAULT_SIZES */
   readonly sizes?: Readonly<Record<string, Size>>;
@@ -45,10 +46,20 @@ export function checkOptions(options: EnvironmentOptions): void {
   ]);
   refuseUnknownOptions('defaultPeers', defaultPeers, ['allowFrom', 'allowTo']);
   refuseUnknownOptions('extend', extend, ['creates', 'platformSecrets', 'grantsRights', 'render']);
-  for (const [name, size] of Object.entries(sizes)) {
-    refuseUnknownOptions(`Size ${name}`, size, ['quota', 'containerRequests', 'containerLimits']);
-  }
+  for (const [name, size] of Object.entries(sizes)) checkSize(`Size ${name}`, size);
   for (const [name, peer] of [...Object.entries(peers), ['dns', dns] as const]) {
     refuseUnknownOptions(`Peer ${name}`, peer, ['peers', 'ports', 'protocols']);
+  }
+}
+
+function checkSize(subject: string, size: Size): void {
+  const parts = ['quota', 'containerRequests', 'containerLimits'] as const;
+  refuseUnknownOptions(subject, size, parts);
+  for (const part of parts) {
+    for (const [resource, amount] of Object.entries(size[part] ?? {})) {
+      if (isAmount(amount)) continue;
+      const mistake = `${resource} in ${part} is "${amount}", which is no quantity`;
+      throw new PlatformError(subject, mistake, 'Write one such as 2, 500m or 4Gi');
+    }
   }
 }
