@@ -27,6 +27,7 @@ export const EVENTS = resourceNamed('v1/Event');
 export const QUOTAS = resourceNamed('v1/ResourceQuota');
 export const LIMIT_RANGES = resourceNamed('v1/LimitRange');
 export const NETWORK_POLICIES = resourceNamed('networking.k8s.io/v1/NetworkPolicy');
+export const AUTOSCALERS = resourceNamed('autoscaling/v2/HorizontalPodAutoscaler');
 export const ROLES = resourceNamed(`${RBAC_GROUP}/v1/Role`);
 export const ROLE_BINDINGS = resourceNamed(`${RBAC_GROUP}/v1/RoleBinding`);
 export const CLUSTER_ROLES = resourceNamed(`${RBAC_GROUP}/v1/ClusterRole`);

@@ -13,12 +13,14 @@ import {
   user,
 } from './support/access.ts';
 import { useBerth } from './support/berth.ts';
+import { customResourceDefinition } from './support/crd.ts';
 import { berth as command, run } from './support/run.ts';
 import { eventually } from './support/wait.ts';
 
 const berth = useBerth({ platform: ACCESS_PLATFORM });
 const cli = (...args: string[]) => command([...args, '--kubeconfig', berth.cluster.kubeconfig]);
 const ANYWHERE = [{ peer: 'anywhere' }];
+const UNDECIDED = [{ peer: 'UNDECIDED' }];
 
 /** A namespace from before Berth. Each object is put into it. */
 async function legacy(name: string, objects: object[] = [], metadata = {}) {
@@ -39,12 +41,13 @@ function deployment(name: string, replicas: number, resources = {}) {
   };
 }
 
-const policy = (name: string, spec: object) => ({
-  apiVersion: 'networking.k8s.io/v1',
-  kind: 'NetworkPolicy',
+const object = (apiVersion: string, kind: string, name: string, spec: object) => ({
+  apiVersion,
+  kind,
   metadata: { name },
   spec,
 });
+const policy = (name: string, spec: object) => object('networking.k8s.io/v1', 'NetworkPolicy', name, spec);
 const local = (name: string, role: string, ...subjects: object[]) => binding(`here/${name}`, role, ...subjects);
 
 async function drafts(...args: string[]) {
@@ -123,19 +126,150 @@ describe.concurrent('berth import', () => {
     await berth.allowed({ group: 'shop-devs' }, namespace, 'create deployments.apps');
   });
 
-  test('opens only the directions that are open today, and says when that opens pods which are closed', async () => {
+  test('leaves to a person each direction in which a request would open anything', async () => {
     const team = await berth.team();
-    await legacy('closed', [policy('deny-all', { podSelector: {}, policyTypes: ['Ingress', 'Egress'] })]);
-    await legacy('closed-in', [policy('deny-in', { podSelector: {} })]);
-    await legacy('partly', [policy('database', { podSelector: { matchLabels: { app: 'db' } } })]);
-    const [closed, closedIn, partly] = await drafts('closed', 'namespace/closed-in', 'partly', 'closed', '-n', team);
-    expect([closed, closedIn, partly].map(({ spec }) => spec.network)).toEqual([
-      undefined,
-      { allowTo: ANYWHERE },
-      { allowFrom: ANYWHERE, allowTo: ANYWHERE },
+    const both = { podSelector: {}, policyTypes: ['Ingress', 'Egress'] };
+    const itself = [{ podSelector: {} }];
+    const dns = (...protocols) => ({
+      to: [{ namespaceSelector: {} }],
+      ports: protocols.map((protocol) => ({ protocol, port: 53 })),
+    });
+    const fenced = (rule) => [
+      policy('fence', { ...both, ingress: [{ from: itself }], egress: [{ to: itself }, rule] }),
+    ];
+    const database = { podSelector: { matchLabels: { app: 'db' } } };
+    await Promise.all([
+      legacy('closed', [policy('deny-all', both)]),
+      legacy('closed-in', [policy('deny-in', { podSelector: {} })]),
+      legacy('partly', [policy('database', database)]),
+      legacy('fenced', fenced(dns('UDP', 'TCP'))),
+      legacy('udp-only', fenced(dns('UDP'))),
+      legacy('one-port', [policy('web', { podSelector: {}, ingress: [{ ports: [{ port: 80 }] }] })]),
     ]);
-    expect(partly.says).toMatch(/database select.*OPENS THOSE PODS TOO/);
-    expect(closedIn.says).not.toContain('OPENS');
+    const names = ['closed', 'namespace/closed-in', 'partly', 'closed', 'fenced', 'udp-only', 'one-port'];
+    const all = await drafts(...names, '-n', team);
+    expect(all.map(({ spec }) => spec.network)).toEqual([
+      { allowFrom: UNDECIDED, allowTo: UNDECIDED },
+      { allowFrom: UNDECIDED, allowTo: ANYWHERE },
+      { allowFrom: UNDECIDED, allowTo: ANYWHERE },
+      undefined,
+      { allowTo: UNDECIDED },
+      { allowFrom: UNDECIDED, allowTo: ANYWHERE },
+    ]);
+    expect(all[2].says).toMatch(/database select.*OPENS THOSE PODS TOO/);
+  });
+
+  test('drafts what neither berth check nor the API server takes until a person has chosen', async () => {
+    const team = await berth.team();
+    await legacy('guarded', [policy('deny-in', { podSelector: {} })]);
+    const { stdout: draft, stderr } = await cli('import', 'guarded', '-n', team);
+    expect(await command(['check', '-'], { input: draft })).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('left this for a person to choose'),
+    });
+    expect([draft, stderr]).toEqual([
+      expect.stringContaining('CHOOSE spec.network.allowFrom'),
+      expect.stringContaining('UNDECIDED'),
+    ]);
+    const applied = await berth.cluster.kubectl(['apply', '--validate=false', '-f', '-'], { input: draft });
+    expect(applied).toMatchObject({ code: 1, stderr: expect.stringContaining('UNDECIDED') });
+    expect(await berth.list('Environment', team)).toEqual([]);
+    const chosen = draft.replace('peer: UNDECIDED', 'namespace: ingress');
+    expect(await command(['check', '-'], { input: chosen })).toMatchObject({ code: 0 });
+  });
+
+  test("drafts no size below today's quota or an autoscaler's maximum, also for a reviewer", async () => {
+    const team = await berth.team();
+    const quota = (hard) => object('v1', 'ResourceQuota', 'theirs', { hard });
+    const scaler = (kind) =>
+      object('autoscaling/v2', 'HorizontalPodAutoscaler', 'web', {
+        scaleTargetRef: { apiVersion: 'apps/v1', kind, name: 'web' },
+        maxReplicas: 10,
+      });
+    await Promise.all([
+      legacy('roomy', [quota({ cpu: '16', 'limits.memory': '64Gi', 'requests.memory': '32Gi' })]),
+      legacy('roomier', [quota({ 'requests.cpu': '16', 'requests.memory': '64Gi' })]),
+      legacy('scaled', [deployment('web', 1, { limits: { cpu: '1', memory: '1Gi' } }), scaler('Deployment')]),
+      legacy('rolled', [scaler('Rollout')]),
+    ]);
+    await berth.apply(binding('importer', 'berth:reviewer', user('importer')));
+    await berth.allowed({ user: 'importer' }, undefined, 'list namespaces');
+    const kubeconfig = berth.cluster.writeKubeconfig({ token: berth.cluster.adminToken, as: 'importer' });
+    const { stdout } = await command([
+      'import',
+      'roomy',
+      'roomier',
+      'scaled',
+      'rolled',
+      '-n',
+      team,
+      '--kubeconfig',
+      kubeconfig,
+    ]);
+    expect(loadAll(stdout).map(({ spec }) => spec.size)).toEqual(['large', 'UNDECIDED', 'large', 'UNDECIDED']);
+    expect(stdout.replaceAll(/\n# +/g, ' ')).toMatch(
+      /quota of 64Gi to 32Gi.*Deployment\/web at 10 replicas.*Rollout\/web/s,
+    );
+  });
+
+  test('drafts the tier that the labels or the name suggest, unless one is given', async () => {
+    const team = await berth.team();
+    await legacy('till', [], { labels: { 'example.com/environment': 'Production' } });
+    const names = ['till-prod', 'till-pre-prod', 'till-non-prod', 'products'];
+    await Promise.all(names.map((name) => legacy(name)));
+    const all = await drafts('till', ...names, '-n', team);
+    expect(all.map(({ spec }) => spec.tier)).toEqual([
+      'production',
+      'production',
+      'staging',
+      'development',
+      'development',
+    ]);
+    const [lowered] = await drafts('till', '-n', team, '--tier', 'development');
+    expect([lowered.spec.tier, lowered.says]).toEqual(['development', expect.stringContaining('suggests production')]);
+  });
+
+  test('names the rights that a drafted role adds', async () => {
+    await legacy('admins', [local('admins', 'admin', user('alice'))]);
+    const [{ says }] = await drafts('admins', '-n', await berth.team());
+    expect(says).toMatch(
+      /deployer ADDS rights that ClusterRole admin lacks:.*pods\/ephemeralcontainers \(patch, update\)/,
+    );
+  });
+
+  test('leaves it to a person to enforce a Pod Security level under which pods would be refused', async () => {
+    const agent = deployment('agent', 1, { limits: { memory: '64Mi' } });
+    Object.assign(agent.spec.template.spec, { hostNetwork: true });
+    await legacy('agents', [agent]);
+    await legacy('privileged', [], { labels: { 'pod-security.kubernetes.io/enforce': 'privileged' } });
+    const all = await drafts('agents', 'privileged', '-n', await berth.team());
+    expect(all.map(({ spec }) => spec.podSecurity)).toEqual(['UNDECIDED', 'UNDECIDED']);
+    expect(all[0].says).toContain('Deployment/agent');
+  });
+
+  test('says what adoption waits for, will not take over, and keeps', async () => {
+    const { metadata } = await berth.apply(
+      clusterRole('parent', { apiGroups: [''], resources: ['pods'], verbs: ['get'] }),
+    );
+    const owner = {
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRole',
+      name: 'parent',
+      uid: metadata.uid,
+    };
+    const objects = [
+      local('berth:viewer', 'view', user('alice')),
+      policy('berth-peers', { podSelector: {} }),
+      object('v1', 'LimitRange', 'theirs', { limits: [{ type: 'Container', default: { memory: '1000Mi' } }] }),
+      deployment('plain', 4),
+    ];
+    await legacy('entangled', objects, { ownerReferences: [owner] });
+    const [{ spec, says }] = await drafts('entangled', '-n', await berth.team());
+    expect(says).toMatch(
+      /ownerReference to ClusterRole\/parent.*RoleBinding\/berth:viewer.*waits.*NetworkPolicy\/berth-peers.*FieldConflict.*keep the defaults of LimitRange\/theirs/s,
+    );
+    // Four pods of 1000Mi leave a small environment no room to roll.
+    expect([spec.size, says.includes('512Mi')]).toEqual(['medium', false]);
   });
 
   test('picks the smallest size that leaves room to roll, and says what will not fit or will be limited', async () => {
@@ -157,7 +291,8 @@ describe.concurrent('berth import', () => {
     await legacy('stored', [claim('200Gi')]);
     await legacy('huge', [deployment('big', 10, { limits: { cpu: '4', memory: '1Gi' } })]);
     const all = await drafts('modest', 'tight', 'stored', 'huge', '-n', team);
-    expect(all.map(({ spec }) => spec.size)).toEqual(['small', 'medium', 'large', 'large']);
+    expect(all.map(({ spec }) => spec.size)).toEqual(['UNDECIDED', 'medium', 'large', 'UNDECIDED']);
+    expect(all[0].says).toContain('write size: small');
     expect(all[0].says).toContain('Deployment/plain (main) will get a default memory limit of 512Mi');
     expect(all[0].says).toContain('Deployment/hungry (main) WILL BE REFUSED');
     expect(all.map(({ says }) => says.includes('too small'))).toEqual([false, false, false, true]);
@@ -175,8 +310,9 @@ describe.concurrent('berth import', () => {
     await legacy('unlabelled');
     const [labelled, unlabelled] = await drafts('labelled', 'unlabelled', '-n', team);
     expect(labelled.says).toMatch(
-      /cost-center=2 will be overwritten with 1.*managed-by=Helm will be.*enforces restricted today. That is looser.*Another tool/s,
+      /adoption keeps that level.*cost-center=2 will be overwritten with 1.*managed-by=Helm will be.*Another tool/s,
     );
+    expect(labelled.spec.podSecurity).toBe('restricted');
     expect(unlabelled.says).toMatch(/Denied by budget.*--dry-run=server/s);
 
     const [production] = await drafts('labelled', '-n', team, '--tier', 'production');
@@ -269,6 +405,16 @@ describe.concurrent('berth release', () => {
       3,
     ]);
   });
+});
+
+test("berth import leaves the network to a person where a plug-in's own policies may close it", async () => {
+  const type = { apiVersion: 'cilium.io/v2', kind: 'CiliumNetworkPolicy' };
+  await berth.apply(customResourceDefinition(type));
+  berth.learn(type);
+  await legacy('meshed', [{ ...type, metadata: { name: 'deny' } }]);
+  await legacy('unmeshed');
+  const all = await drafts('meshed', 'unmeshed', '-n', await berth.team());
+  expect(all.map(({ spec }) => spec.network.allowFrom)).toEqual([UNDECIDED, ANYWHERE]);
 });
 
 test("a Team's namespace can be released once the Team is gone", async () => {

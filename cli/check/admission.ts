@@ -4,6 +4,7 @@ import type { KubeObject } from '../../apis/object.ts';
 import { formatPath, type Path, valueAt } from '../../apis/path.ts';
 import type { Schema } from '../../apis/schema.ts';
 import { didYouMean, nearest } from '../../apis/suggest.ts';
+import { UNDECIDED } from '../../apis/undecided.ts';
 import type { Violation } from '../../apis/validate.ts';
 import type { Platform } from '../../engine/platform.ts';
 import { type Manifest, placeOf } from '../files/read.ts';
@@ -98,6 +99,7 @@ function explain(kind: Kind, object: KubeObject, violations: readonly Violation[
 }
 
 function remedyFor(kind: Kind, object: KubeObject, { type, path, choices = [] }: Violation): string | undefined {
+  if (valueAt(object, path) === UNDECIDED) return 'berth import left this for a person to choose: see its comments.';
   if (type !== 'unknown') return didYouMean(valueAt(object, path), choices);
   const field = String(path.at(-1));
   if (field.includes(':')) return 'Put a space after the colon.';

@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { DEFAULT_TIER, TIERS } from '../../apis/request.ts';
+import { TIERS } from '../../apis/request.ts';
 import { outputOption } from '../options.ts';
 
 const MORE = `
@@ -8,13 +8,17 @@ Examples:
   berth import legacy-shop -n storefront --tier production
 
 It only reads. Comments in the draft say what needs a decision, and give the
-command by which an administrator consents to the adoption.`;
+command by which an administrator consents to the adoption. A field that would
+open or shrink something is drafted as UNDECIDED, which berth check and the
+cluster refuse until you have chosen.`;
 
 export function importCommand(): Command {
   return new Command('import')
     .description('Draft requests for existing namespaces')
     .argument('<namespace...>', 'the namespaces to adopt (-n names their team, where their names do not)')
-    .addOption(new Option('--tier <tier>', 'the tier to draft').choices(TIERS).default(DEFAULT_TIER))
+    .addOption(
+      new Option('--tier <tier>', "the tier to draft (default: by the namespace's labels and name)").choices(TIERS),
+    )
     .addOption(outputOption(['yaml', 'json']))
     .addHelpText('after', MORE)
     .action(async (namespaces: string[], _options, command: Command) => {

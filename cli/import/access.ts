@@ -1,10 +1,11 @@
 import { LIMITS } from '../../apis/limits.ts';
-import type { Binding } from '../../apis/rbac.ts';
+import { RBAC_PREFIX } from '../../apis/marks.ts';
+import type { Binding, RbacRule } from '../../apis/rbac.ts';
 import type { AccessEntry } from '../../apis/request.ts';
 import { CLUSTER_ROLES } from '../../apis/resources.ts';
 import { canonicalSubject, describeSubject, fromRbacSubject, type Subject } from '../../apis/subject.ts';
 import { grantKey } from '../../engine/grants.ts';
-import { allows, permissionsOf } from '../../engine/permissions.ts';
+import { allows, describeResource, permissionsOf } from '../../engine/permissions.ts';
 import { shellWord, some } from '../output/text.ts';
 import type { Decision, Drafted } from './decision.ts';
 import type { Survey } from './survey.ts';
@@ -25,6 +26,7 @@ const NEAREST_TO_KUBERNETES = new Map([
 export function draftAccess(survey: Survey, roles: Roles, objectTo: Objector): Drafted<AccessEntry[]> {
   const entries = new Map<string, AccessEntry>();
   const decisions: Decision[] = [];
+  const drafted = new Map<string, [Binding, string]>();
   const decide = (message: string, command?: string): number => decisions.push({ topic: 'access', message, command });
   for (const binding of survey.bindings) {
     const { name, namespace } = binding.metadata;
@@ -48,6 +50,10 @@ export function draftAccess(survey: Survey, roles: Roles, objectTo: Objector): D
         : [`No grant of ${role} is drafted for ${describeSubject(subject)}. ${objection}`];
     });
     for (const objection of objections) decide(objection);
+    if (objections.length < outsiders.length)
+      drafted.set(`${binding.roleRef.kind} ${binding.roleRef.name}`, [binding, role]);
+    // Adoption waits until such a binding is gone, which another comment says.
+    if (name.startsWith(RBAC_PREFIX)) continue;
     if (objections.length > 0 || own > 0) {
       decide(`${stays} Once the request is Ready, take out of it whoever is drafted as ${role}.`);
     } else {
@@ -55,7 +61,27 @@ export function draftAccess(survey: Survey, roles: Roles, objectTo: Objector): D
       decide(`${stays} Once the request is Ready and ${role} proves enough, delete it.`, command);
     }
   }
-  return { value: [...entries.values()], decisions };
+  const differences = [...drafted.values()].flatMap(([binding, role]) => differencesOf(survey, binding, role, roles));
+  return { value: [...entries.values()], decisions: [...differences, ...decisions] };
+}
+
+/** Every right that the drafted role adds, and the first few that go once the old binding is deleted. */
+function differencesOf({ rulesOf }: Survey, { roleRef }: Binding, role: string, roles: Roles): Decision[] {
+  const [held, given] = [rulesOf(roleRef), rulesOf({ kind: CLUSTER_ROLES.kind, name: roles[role] ?? '' })];
+  const [gained, lost] = [rightsBeyond(given, held), rightsBeyond(held, given)];
+  const old = `${roleRef.kind} ${roleRef.name}`;
+  return [
+    ...(gained.length > 0 ? [`${role} ADDS rights that ${old} lacks: ${gained.join(', ')}.`] : []),
+    ...(lost.length > 0 ? [`${role} lacks rights that ${old} has: ${some(lost, 3)}.`] : []),
+  ].map((message) => ({ topic: 'access', message }));
+}
+
+/** As `secrets (get, list)`. */
+function rightsBeyond(rules: readonly RbacRule[], others: readonly RbacRule[]): string[] {
+  const beyond = permissionsOf(rules).filter((right) => !allows(others, right));
+  return [...Map.groupBy(beyond, describeResource)].map(
+    ([resource, rights]) => `${resource} (${[...new Set(rights.map(({ verb }) => verb))].join(', ')})`,
+  );
 }
 
 /** The namespace's own service accounts are its workloads' wiring, and no business of the request's. */

@@ -1,7 +1,9 @@
 /** Something about an adoption that a person has to weigh. */
 export interface Decision {
-  readonly topic: 'team' | 'access' | 'network' | 'size' | 'labels' | 'policy';
+  readonly topic: 'team' | 'tier' | 'adoption' | 'access' | 'network' | 'size' | 'labels' | 'policy';
   readonly message: string;
+  /** The field that is drafted as UNDECIDED because of this, such as `spec.size`. */
+  readonly undecided?: string;
   /** What to run once it is decided, or to find out more. */
   readonly command?: string;
 }

@@ -13,8 +13,10 @@ function formatDraft({ namespace, request, decisions, consent }: Draft): string 
   const lines = [
     `Drafted from the namespace ${namespace}. To decide before you file it:`,
     '',
-    ...decisions.flatMap(({ topic, message, command }) => [
-      ...wrap(`${topic}: ${message}`).map((line, index) => (index === 0 ? `- ${line}` : `  ${line}`)),
+    ...decisions.flatMap(({ topic, message, command, undecided }) => [
+      ...wrap(`${undecided ? `CHOOSE ${undecided}` : topic}: ${message}`).map((line, index) =>
+        index === 0 ? `- ${line}` : `  ${line}`,
+      ),
       ...(command ? [`    ${command}`] : []),
     ]),
     '',

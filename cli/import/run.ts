@@ -1,4 +1,5 @@
 import type { Tier } from '../../apis/request.ts';
+import { UNDECIDED } from '../../apis/undecided.ts';
 import { compositionFor } from '../../engine/platform.ts';
 import { type Reading, readFleet } from '../fleet/snapshot.ts';
 import type { GlobalOptions } from '../options.ts';
@@ -9,10 +10,10 @@ import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
 import { adoptable, adopterOf } from './claim.ts';
 import { type Draft, draft } from './draft.ts';
 import { formatDrafts } from './format.ts';
-import { readClusterRoles, survey } from './survey.ts';
+import { survey, surveyCluster } from './survey.ts';
 
 interface ImportOptions extends GlobalOptions {
-  readonly tier: Tier;
+  readonly tier?: Tier;
   readonly output: 'yaml' | 'json';
 }
 
@@ -36,11 +37,11 @@ async function draftAll(reading: Reading, names: readonly string[], options: Imp
   // `kubectl get namespaces -o name` prints them with their kind.
   const distinct = new Set(names.map((name) => name.replace(/^namespace\//, '')));
   const namespaces = [...distinct].map((name) => adoptable(fleet, name));
-  const clusterRoles = await readClusterRoles(reading);
+  const cluster = await surveyCluster(reading);
   const drafts: Draft[] = [];
   for (const namespace of namespaces) {
     const owner = adopterOf(fleet, KIND, namespace, options.namespace);
-    const found = await survey(reading, namespace, clusterRoles);
+    const found = await survey(reading, namespace, cluster);
     drafts.push(draft({ fleet, composition, owner, tier: options.tier }, found));
   }
   return drafts;
@@ -48,7 +49,9 @@ async function draftAll(reading: Reading, names: readonly string[], options: Imp
 
 function summary(drafts: readonly Draft[]): string {
   const decisions = count(drafts.flatMap((one) => one.decisions).length, 'decision');
+  const undecided = drafts.filter((one) => one.decisions.some((decision) => decision.undecided)).length;
   return [
+    ...(undecided > 0 ? [`${count(undecided, 'request')} cannot be filed until each ${UNDECIDED} is replaced.`] : []),
     `Drafted ${count(drafts.length, 'request')}, with ${decisions} to read. To adopt, a cluster administrator runs:`,
     ...drafts.map(({ consent }) => `  ${consent}`),
     '',
