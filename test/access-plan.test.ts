@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { subjectKey } from '../apis/subject.ts';
 import { SHIPPED_ROLES } from '../compositions/roles.ts';
@@ -39,11 +39,11 @@ const heldIn = (bindings) =>
   bindings.flatMap(({ role, holders }) => holders.map(({ subject }) => grantKey({ subject, role })));
 
 describe('from any grants to any others', () => {
-  test('exactly those that are no longer in force are removed, each noted once under a name that a retry repeats', () => {
-    fc.assert(
+  test('exactly those that are no longer in force are removed, each noted once under a name that a retry repeats', async () => {
+    await fc.assert(
       fc.property(grants, grants, (before, after) => {
         const notes = (now: number) =>
-          bound(before).flatMap((live) => withRemovals(wanting(after), live, now)?.removals ?? []);
+          bound(before).flatMap((live) => withRemovals(wanting(after), live, now)?.removed ?? []);
         const lost = inForce(before).filter((key) => !inForce(after).includes(key));
         expect(notes(NOW).map(grantKey).sort()).toEqual(lost.sort());
         expect(new Set(notes(NOW).map(({ id }) => id)).size).toBe(lost.length);
@@ -53,10 +53,12 @@ describe('from any grants to any others', () => {
     );
   });
 
-  test('removing and then granting binds what is wanted, keeps every note, and keeps since for those who stay', () => {
-    fc.assert(
+  test('removing and then granting binds what is wanted, keeps every note, and keeps since for those who stay', async () => {
+    await fc.assert(
       fc.property(grants, grants, (before, after) => {
-        const revoked = bound(before).map((live) => withRemovals(wanting(after), live, NOW) ?? readBinding(live));
+        const revoked = bound(before).map(
+          (live) => withRemovals(wanting(after), live, NOW)?.binding ?? readBinding(live),
+        );
         const granted = wantedBindings(wanting(after), revoked.map(stored).map(readBinding), NOW + 60_000);
         expect(heldIn(granted).sort()).toEqual(inForce(after).sort());
         for (const binding of granted) {
@@ -74,7 +76,7 @@ describe('from any grants to any others', () => {
   });
 });
 
-test('damaged notes on a binding hide none of its subjects, and hold no removal up', () => {
+test('damaged notes on a binding hide none of its subjects, and hold no removal up', async () => {
   const [live] = bound([{ subject: { user: 'a' }, role: 'viewer' }]);
   const garbage = fc.oneof(
     fc.string(),
@@ -82,10 +84,12 @@ test('damaged notes on a binding hide none of its subjects, and hold no removal 
     fc.jsonValue().map((since) => JSON.stringify({ 'user:a': { since } })),
     fc.jsonValue().map((cause) => JSON.stringify([{ id: 'x', subject: {}, cause }])),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(garbage, garbage, (granted, revoking) => {
       const annotations = { 'berth.dev/granted': granted, 'berth.dev/revoking': revoking };
-      expect(withRemovals(wanting([]), { ...live, metadata: { ...live.metadata, annotations } }, NOW)).toMatchObject({
+      expect(
+        withRemovals(wanting([]), { ...live, metadata: { ...live.metadata, annotations } }, NOW).binding,
+      ).toMatchObject({
         holders: [],
         removals: [{ subject: { user: 'a' }, grantedAt: undefined }],
       });
@@ -94,7 +98,7 @@ test('damaged notes on a binding hide none of its subjects, and hold no removal 
   );
 });
 
-test('the rights asked about are those that the removed role gave and no kept one does', () => {
+test('the rights asked about are those that the removed role gave and no kept one does', async () => {
   const some = (...values: string[]) => fc.subarray(values, { minLength: 1 });
   const rules = fc.array(
     fc.record({
@@ -104,7 +108,7 @@ test('the rights asked about are those that the removed role gave and no kept on
     }),
     { maxLength: 3 },
   );
-  fc.assert(
+  await fc.assert(
     fc.property(rules, rules, (removed, kept) => {
       const lost = [...lostPermissions(removed, kept)];
       expect(lost.filter((right) => !allows(removed, right) || allows(kept, right))).toEqual([]);

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { create } from 'tar';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { controlPlane, kubernetesVersion } from '../cli/local/catalog.ts';
@@ -23,7 +24,7 @@ beforeEach(() => {
 async function publish() {
   const source = temporaryFolder({ 'store-v1/store': script('store'), 'store-v1/README': 'Not a program' });
   await run('/bin/chmod', ['+x', join(source, 'store-v1/store')]);
-  const archive = await create({ gzip: true, cwd: source }, ['store-v1']).concat();
+  const archive = await buffer(create({ gzip: true, cwd: source }, ['store-v1']));
   const files = {
     '/server': script('server'),
     '/server.sha256': sha256(script('server')),

@@ -49,10 +49,10 @@ describe('a value', () => {
     expect(second).not.toBe(first);
   });
 
-  test('survives being printed and read again', () => {
+  test('survives being printed and read again', async () => {
     const tricky = fc.string({ unit: fc.constantFrom(...'0179_.eExXob+-:~yYnN<&*#{ \n') });
     const values = fc.oneof(tricky, fc.string({ unit: 'binary' }), fc.jsonValue());
-    fc.assert(
+    await fc.assert(
       fc.property(values, (value) => {
         const object = JSON.parse(JSON.stringify({ apiVersion: 'v1', kind: 'A', metadata: { name: 'a' }, value }));
         expect(parse(toYaml([object, object])).manifests.map((each) => each.object)).toEqual([object, object]);
