@@ -12,7 +12,7 @@ import { renderedObjects } from './cli/check/rendered.ts';
 import { Fleet, hostsFirst } from './cli/fleet/fleet.ts';
 import { messageOf } from './cli/output/errors.ts';
 import { loadPlatform as load } from './cli/platform/load.ts';
-import { deniedGrants, evaluate } from './engine/evaluate.ts';
+import { deniedGrants } from './engine/evaluate.ts';
 import type { Platform } from './engine/platform.ts';
 import type { Finding } from './policies/findings.ts';
 
@@ -60,12 +60,14 @@ export function preview(platform: Platform, request: Written, options: PreviewOp
   for (const object of given) fleet.put(object);
   for (const object of hostsFirst(given, (each) => each)) if (fleet.isRequest(object)) judgeValid(fleet, object);
 
-  const evaluation = evaluate(platform, asRequest(fleet, completed(request)), fleet);
+  const subject = asRequest(fleet, completed(request));
+  fleet.put(subject);
+  const { evaluation, changes } = judgeValid(fleet, subject);
   const { verdict, findings, skipped } = evaluation;
   if (verdict.type === 'refused' && verdict.cause !== undefined) throw traced(platform, verdict.cause);
   return {
     problem: verdict.type === 'refused' ? verdict.problem : deniedGrants(evaluation),
-    objects: renderedObjects(evaluation),
+    objects: renderedObjects(changes),
     outputs: verdict.type === 'accepted' ? verdict.outputs : {},
     findings,
     skipped: [...new Set(skipped.map(({ rule }) => rule))],

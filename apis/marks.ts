@@ -26,6 +26,12 @@ export const ANNOTATIONS = {
   record: 'berth.dev/record',
   /** Set by an administrator to `<team>/<name>`. */
   adopt: 'berth.dev/adopt',
+  /** Set on a request to the UID of the namespace that it lost, to ask for an empty one. */
+  recreate: 'berth.dev/recreate',
+  /** Set on a namespace by an administrator: its requests neither wait for a rollout's waves nor hold them up. */
+  skipWaves: 'berth.dev/skip-waves',
+  /** On a child: digests of the lists and maps that another manager has added to, as Berth last rendered them. */
+  shared: 'berth.dev/shared',
   /** On a binding: since when each subject has held it. */
   granted: 'berth.dev/granted',
   /** On a binding: removals whose Revocation is still to be written. */

@@ -1,11 +1,12 @@
-import type { PolicyExceptionSpec } from './generated/types.ts';
+import type { PolicyExceptionSpec, PolicyExceptionStatus } from './generated/types.ts';
 import { defineKind, type ObjectOf } from './kind.ts';
 import { PATTERNS } from './names.ts';
-import type { Schema } from './schema.ts';
+import { listOf, type Schema } from './schema.ts';
+import { statusSchema } from './status.ts';
 import { subjectField } from './subject.ts';
 import { timeField } from './time.ts';
 
-export type PolicyException = ObjectOf<PolicyExceptionSpec>;
+export type PolicyException = ObjectOf<PolicyExceptionSpec, PolicyExceptionStatus>;
 
 const name = (description: string): Schema => ({
   type: 'string',
@@ -23,6 +24,7 @@ export const POLICY_EXCEPTIONS = defineKind({
     { name: 'Team', jsonPath: '.spec.team' },
     { name: 'Request', jsonPath: '.spec.request' },
     { name: 'Until', jsonPath: '.spec.until' },
+    { name: 'Waives', jsonPath: '.status.waivesCount', type: 'integer' },
     { name: 'Reason', jsonPath: '.spec.reason' },
   ],
   spec: {
@@ -33,6 +35,11 @@ export const POLICY_EXCEPTIONS = defineKind({
       rule: name('The rule to waive.'),
       team: name('The team whose requests it covers.'),
       request: name("The request that it covers. Without it, all of the team's requests."),
+      kind: {
+        type: 'string',
+        description: 'The kind of request that it covers, such as Environment. Without it, every kind.',
+        maxLength: 63,
+      },
       subject: subjectField(
         "The subject whose grants it covers. Without it, any subject and the request's own findings.",
       ),
@@ -40,4 +47,11 @@ export const POLICY_EXCEPTIONS = defineKind({
       until: timeField('When it lapses. Access that depends on it is removed then.'),
     },
   },
+  status: statusSchema({
+    waivesCount: { type: 'integer', description: 'How many requests and retained namespaces depend on it.' },
+    waives: listOf('The first 100 of them, as Kind team/name.', { type: 'string' }),
+    warnings: listOf('Why it may not do what was meant, such as a rule, team or request that does not exist.', {
+      type: 'string',
+    }),
+  }),
 });

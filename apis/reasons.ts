@@ -6,11 +6,16 @@ export const REASONS = {
   InvalidRequest: ['stall', "The stored request does not fit the platform's current schema."],
   InvalidName: ['stall', 'The name makes no valid namespace name.'],
   NamespaceTaken: ['stall', 'The namespace belongs to someone else.'],
+  NamespaceLost: ['stall', 'The namespace was deleted while its request lived. Berth makes no empty one unasked.'],
   PolicyDenied: ['stall', 'A rule or the gate denies the request, or one of its grants.'],
   RuleFailed: ['stall', 'A rule threw or ran too long. Nothing is added and nothing is removed.'],
   Refused: ['stall', 'The composition refuses the request, and says why.'],
   CompositionFailed: ['stall', 'The composition threw, ran too long, or rendered nothing or too much.'],
   FieldConflict: ['stall', 'Another manager holds a field or an object that the request renders.'],
+  ChangedOnWrite: [
+    'stall',
+    'An admission webhook loosens a guardrail, or changes a binding or a label, as it is written.',
+  ],
   Forbidden: ['stall', "RBAC, a quota or an admission policy refuses one of Berth's calls."],
   Rejected: ['stall', 'The API server finds a rendered object invalid.'],
   ObjectFailed: ['stall', 'An object reports that it has failed.'],
@@ -27,7 +32,7 @@ export const REASONS = {
   Retrying: ['wait', 'A call to the API server failed, and Berth is trying again.'],
   RemovingAccess: ['wait', 'A removed grant is still bound, or its Revocation is not yet written.'],
   OutsideUnavailable: ['wait', 'A system outside the cluster does not answer, or is still at work.'],
-  NamespaceTerminating: ['wait', 'The namespace is being deleted. It is made again once it is gone.'],
+  NamespaceTerminating: ['wait', 'The namespace is being deleted.'],
   WaitingForHost: ['wait', 'The request named by spec.environment is not ready to hold this one.'],
   WaitingForRollout: ['wait', 'It was not Ready when the platform changed, and its wave has not come yet.'],
   Deleting: ['wait', 'Teardown is under way. The message says what it waits for.'],
@@ -42,4 +47,6 @@ export const GRACE_MS = 60_000;
 export interface Problem {
   readonly reason: Reason;
   readonly message: string;
+  /** No change to the platform causes this, so it does not halt a rollout. */
+  readonly local?: true;
 }

@@ -24,9 +24,13 @@ export interface OwnerRecord {
   readonly types?: readonly string[];
   /** Resources outside the cluster, listed before they are created. */
   readonly outside?: readonly OutsideIntent[];
+  /** The container defaults that the namespace had when it was adopted. They win over the rendered ones. */
+  readonly inheritedLimits?: ContainerDefaults;
   /** A digest of everything that was rendered. */
   readonly rendered?: string;
 }
+
+export type ContainerDefaults = Readonly<Record<'default' | 'defaultRequest', Readonly<Record<string, string>>>>;
 
 export interface OutsideIntent {
   readonly system: string;

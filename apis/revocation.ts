@@ -24,6 +24,8 @@ export const CAUSES = {
   NeverGranted: 'someone else had added it to the binding',
 };
 
+export const OUTCOMES = ['Verified', 'Residual', 'GroupsUnchecked', 'Regranted'] as const;
+
 export const REVOCATIONS = defineKind({
   kind: 'Revocation',
   scope: 'Cluster',
@@ -64,12 +66,13 @@ export const REVOCATIONS = defineKind({
       remainingRoles: listOf('The roles that the subject still holds there through Berth.', { type: 'string' }),
       grantedAt: timestamp('When Berth granted it.'),
       removedAt: timestamp('When Berth removed it.'),
+      regrantedAt: timestamp('When Berth granted it again, if that was before the checks.'),
       verifiedAt: timestamp('When the checks were made.'),
       outcome: {
         type: 'string',
         description:
-          "Verified: the subject can no longer act there, beyond its remainingRoles. Residual: it still can, through a binding in residual. GroupsUnchecked: a user is out by name, but groups still get in and Berth was not told the user's groups.",
-        enum: ['Verified', 'Residual', 'GroupsUnchecked'],
+          "Verified: the subject can no longer act there, beyond its remainingRoles. Residual: it still can, through a binding in residual. GroupsUnchecked: a user is out by name, but groups still get in and Berth was not told the user's groups. Regranted: Berth had granted the role again by the time of the checks.",
+        enum: OUTCOMES,
       },
       groups: listOf('The groups that the subject was checked with.', { type: 'string' }),
       checks: listOf('What was asked.', {

@@ -87,6 +87,11 @@ export const requestStatus: Schema = statusSchema({
       remedy: text('What to do.'),
     },
   }),
+  exceptions: listOf('The PolicyExceptions that waive a finding about it.', {
+    type: 'object',
+    required: ['name', 'rule'],
+    properties: { name: text('The exception.'), rule: text('The rule that it waives.') },
+  }),
   notReady: listOf('Objects that are not ready and do not block the request.', { type: 'string' }),
   lastRepair: repairStatus,
   revision: text('A revision of the platform that accepted the request. One that changes nothing is not noted.'),
@@ -102,6 +107,10 @@ export const requestStatus: Schema = statusSchema({
       },
       tier: text('The wave that it belongs to.'),
       wasReady: { type: 'boolean', description: 'Whether it was Ready before the change.' },
+      from: text('A revision under which it was Ready. Going back to that one takes it out of the rollout.'),
+      acceptedBy: text(
+        'The new revision, once that has accepted it. A later refusal is then not held against the platform.',
+      ),
     },
   },
 });

@@ -44,6 +44,11 @@ export const TEAMS = defineKind({
         description: "Limits on the sum of the team's namespaces, retained ones included. Only an increase is denied.",
         properties: {
           environments: { type: 'integer', minimum: 0, description: 'How many namespaces.' },
+          databases: {
+            type: 'integer',
+            minimum: 0,
+            description: 'How many Databases, and other resources outside the cluster.',
+          },
           cpu: quantityField('The CPU that their quotas may request, such as "40".'),
           memory: quantityField('The memory that their quotas may request, such as 80Gi.'),
         },

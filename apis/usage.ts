@@ -7,38 +7,40 @@ import { isA, QUOTAS } from './resources.ts';
 /** A share of a team's budget. CPU and memory are in billionths, as `parseQuantity` gives them. */
 export interface Usage {
   readonly environments: bigint;
+  readonly databases: bigint;
   readonly cpu: bigint;
   readonly memory: bigint;
 }
 
-export const NO_USAGE: Usage = { environments: 0n, cpu: 0n, memory: 0n };
+export const NO_USAGE: Usage = { environments: 0n, databases: 0n, cpu: 0n, memory: 0n };
 
-export function combineUsage(one: Usage, other: Usage, combine: (a: bigint, b: bigint) => bigint): Usage {
-  return {
+const combining =
+  (combine: (a: bigint, b: bigint) => bigint) =>
+  (one: Usage, other: Usage): Usage => ({
     environments: combine(one.environments, other.environments),
+    databases: combine(one.databases, other.databases),
     cpu: combine(one.cpu, other.cpu),
     memory: combine(one.memory, other.memory),
-  };
+  });
+
+export const addUsage = combining((a, b) => a + b);
+export const subtractUsage = combining((a, b) => a - b);
+export const maxUsage = combining((a, b) => (a - b > 0n ? a : b));
+
+export function recordedUsage({ reserved, outside = [] }: OwnerRecord): Usage {
+  const [cpu = 0n, memory = 0n] = [reserved?.cpu, reserved?.memory].map(parseQuantity);
+  return { environments: reserved ? 1n : 0n, databases: BigInt(outside.length), cpu, memory };
 }
 
-export const addUsage = (one: Usage, other: Usage): Usage => combineUsage(one, other, (a, b) => a + b);
-export const subtractUsage = (one: Usage, other: Usage): Usage => combineUsage(one, other, (a, b) => a - b);
-
-export function recordedUsage(record: OwnerRecord | undefined): Usage {
-  if (!record?.reserved) return NO_USAGE;
-  const { cpu, memory } = record.reserved;
-  return { environments: 1n, cpu: parseQuantity(cpu) ?? 0n, memory: parseQuantity(memory) ?? 0n };
-}
-
-/** What a namespace with these objects can request: the tightest of its quotas that cover every pod. */
-export function renderedUsage(objects: readonly KubeObject[]): Usage {
+/** What the tightest of the quotas that cover every pod allows, or with `status.used`, has counted. */
+export function quotaUsage(objects: readonly KubeObject[], section: readonly string[] = ['spec', 'hard']): Usage {
   const scoped = (quota: KubeObject): unknown =>
     valueAt(quota, ['spec', 'scopes', 0]) ?? valueAt(quota, ['spec', 'scopeSelector']);
   const quotas = objects.filter((object) => isA(QUOTAS, object) && !scoped(object));
   const tightest = (name: string): bigint =>
     quotas
-      .flatMap((quota) => [name, `requests.${name}`].map((key) => valueAt(quota, ['spec', 'hard', key])))
+      .flatMap((quota) => [name, `requests.${name}`].map((key) => valueAt(quota, [...section, key])))
       .flatMap((amount) => parseQuantity(amount) ?? [])
       .sort((a, b) => Number(a - b))[0] ?? 0n;
-  return { environments: 1n, cpu: tightest('cpu'), memory: tightest('memory') };
+  return { ...NO_USAGE, cpu: tightest('cpu'), memory: tightest('memory') };
 }

@@ -1,21 +1,24 @@
 import { parseOwnerKey } from '../apis/marks.ts';
+import { QUOTAS } from '../apis/resources.ts';
+import { Budgets } from '../engine/budget.ts';
 import type { Platform } from '../engine/platform.ts';
-import { BudgetLedger } from './budget-ledger.ts';
+import { WriteBackoff } from './execute/backoff.ts';
 import { registerMetrics } from './gauges.ts';
 import type { Cache } from './kube/cache.ts';
 import type { KubeClient } from './kube/client.ts';
 import { Discovery } from './kube/discovery.ts';
 import { OutsideJobs } from './outside/jobs.ts';
-import { lockoutPass } from './passes/lockout.ts';
-import { ownerPass } from './passes/owner.ts';
-import { retentionPass } from './passes/retention.ts';
+import { exceptionPass } from './reconcilers/exception.ts';
+import { lockoutPass } from './reconcilers/lockout.ts';
+import { ownerPass } from './reconcilers/owner.ts';
+import { retentionPass } from './reconcilers/retention.ts';
 import { Rollout } from './rollout.ts';
 import type { Clock } from './runtime/clock.ts';
 import type { Logger } from './runtime/log.ts';
 import { Loop } from './runtime/loop.ts';
 import type { Metrics } from './runtime/metrics.ts';
 import type { Services } from './services.ts';
-import { connectAudit, RETENTION_KEY } from './watch/audit-triggers.ts';
+import { connectAudit, EXCEPTION_KEY, RETENTION_KEY } from './watch/audit-triggers.ts';
 import { Caches } from './watch/caches.ts';
 import { SecretSources } from './watch/secret-sources.ts';
 import { Triggers } from './watch/triggers.ts';
@@ -54,8 +57,12 @@ export class Controller {
       name: 'audit',
       concurrency: 2,
       groupOf: () => '',
-      pass: (key, context) =>
-        key === RETENTION_KEY ? retentionPass(services, context) : lockoutPass(services, key, context),
+      pass: (key, context) => {
+        if (key === RETENTION_KEY) return retentionPass(services, context);
+        return key.startsWith(EXCEPTION_KEY)
+          ? exceptionPass(services, key.slice(EXCEPTION_KEY.length), context)
+          : lockoutPass(services, key, context);
+      },
     });
     const services = createServices(options, metrics, owners);
     const triggers = new Triggers(services);
@@ -110,19 +117,27 @@ function createServices(options: Omit<ControllerOptions, 'log' | 'metrics'>, met
   const wake = (key: string): void => owners.enqueue(key, 'edit');
   const caches = new Caches(client, platform);
   const wakeups = new Wakeups(wake);
-  const ledger = new BudgetLedger((team) => wakeups.fire(`budget ${team}`));
+  const budgets = new Budgets((team) => wakeups.fire(`budget ${team}`));
   const rollout = new Rollout(revision, (tier) => wakeups.fire(`wave ${tier}`));
-  caches.namespaces.onChange((before, after) => ledger.observe((after ?? before)?.metadata.name ?? '', after));
+  caches.namespaces.onChange((before, after) =>
+    budgets.observeNamespace((after ?? before)?.metadata.name ?? '', after),
+  );
+  caches
+    .of(QUOTAS)
+    ?.onChange((before, after) => budgets.observeQuota((after ?? before)?.metadata ?? { name: '' }, after));
   return {
     ...options,
     caches,
     wakeups,
-    ledger,
+    budgets,
     rollout,
     discovery: new Discovery(client),
     secrets: new SecretSources(client, wake),
     outside: new OutsideJobs(clock, wake),
-    resting: new Map(),
+    slowKinds: new Map(),
+    repairs: new WriteBackoff(clock, { firstMs: 250, capMs: 10_000 }, 3),
+    altered: new WriteBackoff(clock, { firstMs: 2000, capMs: 60_000 }, 0),
+    unnoted: new Map(),
     revocationCount: registerMetrics(metrics.registry, caches, rollout),
     enqueue: (...change) => owners.enqueue(...change),
     exists(key) {

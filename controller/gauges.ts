@@ -1,5 +1,6 @@
 import { Counter, Gauge, type Registry } from '@prometheus-io/client';
 import { TIERS } from '../apis/request.ts';
+import { OUTCOMES } from '../apis/revocation.ts';
 import type { Rollout } from './rollout.ts';
 import type { Caches } from './watch/caches.ts';
 
@@ -43,6 +44,6 @@ export function registerMetrics(registry: Registry, caches: Caches, rollout: Rol
     labelNames: ['outcome'] as const,
     registers,
   });
-  for (const outcome of ['Verified', 'Residual', 'GroupsUnchecked']) revocations.inc({ outcome }, 0);
+  for (const outcome of OUTCOMES) revocations.inc({ outcome }, 0);
   return revocations;
 }

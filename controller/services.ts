@@ -1,10 +1,12 @@
 import type { Counter } from '@prometheus-io/client';
+import type { Removal } from '../engine/bindings.ts';
+import type { Budgets } from '../engine/budget.ts';
+import type { Facts } from '../engine/facts.ts';
 import type { Platform } from '../engine/platform.ts';
-import type { BudgetLedger } from './budget-ledger.ts';
+import type { WriteBackoff } from './execute/backoff.ts';
 import type { KubeClient } from './kube/client.ts';
 import type { Discovery } from './kube/discovery.ts';
 import type { OutsideJobs } from './outside/jobs.ts';
-import type { Rest } from './passes/resting.ts';
 import type { Rollout } from './rollout.ts';
 import type { Clock } from './runtime/clock.ts';
 import type { Priority } from './runtime/loop.ts';
@@ -22,11 +24,15 @@ export interface Services {
   readonly caches: Caches;
   readonly secrets: SecretSources;
   readonly wakeups: Wakeups;
-  readonly ledger: BudgetLedger;
+  readonly budgets: Budgets;
   readonly rollout: Rollout;
   readonly outside: OutsideJobs;
-  /** By kind. */
-  readonly resting: Map<string, Rest>;
+  /** The kinds whose code has looped. It blocks the process for its whole deadline, so it is not run for a moment. */
+  readonly slowKinds: Map<string, Facts['backoff']>;
+  readonly repairs: WriteBackoff;
+  readonly altered: WriteBackoff;
+  /** By `ownerKey`: removals that the cluster would not let Berth note on a binding. These a restart does lose. */
+  readonly unnoted: Map<string, (Removal & { readonly namespace: string })[]>;
   readonly revocationCount: Counter<'outcome'>;
   /** Asks for a pass of an owner, by its `ownerKey`. Causes take turns in the queue. */
   enqueue(key: string, priority: Priority, occurredAt?: number, cause?: string): void;

@@ -1,10 +1,12 @@
 import { fieldManager, type Owner, ownerKey } from '../apis/marks.ts';
 import type { KubeObject, Ref } from '../apis/object.ts';
 import { formatTime } from '../apis/time.ts';
+import type { Facts } from '../engine/facts.ts';
 import type { Cache } from './kube/cache.ts';
 import { isApiError } from './kube/errors.ts';
 import type { PassContext } from './runtime/loop.ts';
 import type { Services } from './services.ts';
+import { snapshotOf } from './snapshot.ts';
 import { Report, Stale } from './status/report.ts';
 import type { Secret } from './watch/secret-sources.ts';
 
@@ -14,7 +16,7 @@ export type JsonPatch = { op: 'add' | 'replace' | 'remove' | 'test'; path: strin
 export class Work {
   readonly key: string;
   readonly manager: string;
-  readonly now: number;
+  readonly facts: Facts;
   readonly report: Report;
   readonly secretsRead = new Set<Cache<Secret>>();
   /** Yields to a removal that waits for this key. Removals themselves use `context.signal`. */
@@ -22,6 +24,8 @@ export class Work {
   readonly services: Services;
   readonly owner: Owner;
   readonly context: PassContext;
+  /** What this reconcile's own writes made of each version that they changed, by UID and version. */
+  readonly #successors = new Map<string, KubeObject>();
 
   constructor(services: Services, owner: Owner, context: PassContext) {
     this.services = services;
@@ -30,7 +34,7 @@ export class Work {
     this.key = ownerKey(owner);
     this.manager = fieldManager(owner);
     this.report = new Report(context);
-    this.now = services.clock.now();
+    this.facts = snapshotOf(services, owner, services.clock.now());
     this.signal = context.preempted;
   }
 
@@ -38,14 +42,21 @@ export class Work {
     return formatTime(this.services.clock.now());
   }
 
+  /** An object as this reconcile has since written it. Nobody else's change is in it, since each write names a version. */
+  latest<T extends KubeObject | undefined>(object: T): T {
+    const next = object && this.#successors.get(versionKey(object));
+    return next ? this.latest(next as T) : object;
+  }
+
   /** Creates the object if `live` is undefined, and otherwise changes exactly that version of it. */
   apply<T extends KubeObject>(
     cache: Cache<T>,
     object: T,
-    live: T | undefined,
+    read: T | undefined,
     force: boolean,
     signal = this.signal,
   ): Promise<T> {
+    const live = this.latest(read);
     // No existing object has version 1, and the server ignores the version of a new one.
     const { uid, resourceVersion = '1' } = live?.metadata ?? {};
     const sent = { ...object, metadata: { ...object.metadata, uid, resourceVersion } };
@@ -54,7 +65,8 @@ export class Work {
     return this.#unlessStale(cache, object.metadata, live, () => cache.write(object.metadata, send));
   }
 
-  patch<T extends KubeObject>(cache: Cache<T>, live: T, operations: JsonPatch, subresource?: 'status'): Promise<T> {
+  patch<T extends KubeObject>(cache: Cache<T>, read: T, operations: JsonPatch, subresource?: 'status'): Promise<T> {
+    const live = this.latest(read);
     const { metadata } = live;
     // Unlike a failed test, a replaced version that is stale gives a 409.
     const patch = [
@@ -67,29 +79,24 @@ export class Work {
   }
 
   /** Deletes exactly this version of the object. It is returned while a finalizer holds it. */
-  remove<T extends KubeObject>(cache: Cache<T>, live: T, signal = this.signal): Promise<T | undefined> {
+  remove<T extends KubeObject>(cache: Cache<T>, read: T, signal = this.signal): Promise<T | undefined> {
+    const live = this.latest(read);
     const { uid = '', resourceVersion } = live.metadata;
     const send = (): Promise<T | undefined> =>
       this.services.client.delete<T>(cache.resource, live.metadata, { uid, resourceVersion }, signal);
     return this.#unlessStale(cache, live.metadata, live, () => cache.remove(live, send));
   }
 
-  /** Reads an object live, and throws `Stale` unless it still means what the pass took it to mean, absent or not. */
-  async confirm<T extends KubeObject>(cache: Cache<T>, ref: Ref, believed: T | undefined): Promise<true> {
-    const live = await cache.refresh(ref, this.context.signal);
-    const [is, was] = [live?.metadata, believed?.metadata];
-    if (is?.uid !== was?.uid || is?.generation !== was?.generation) throw new Stale();
-    return true;
-  }
-
-  async #unlessStale<T extends KubeObject, R>(
+  async #unlessStale<T extends KubeObject, R extends T | undefined>(
     cache: Cache<T>,
     ref: Ref,
     read: T | undefined,
     write: () => Promise<R>,
   ): Promise<R> {
     try {
-      return await write();
+      const written = await write();
+      if (read && written && versionKey(read) !== versionKey(written)) this.#successors.set(versionKey(read), written);
+      return written;
     } catch (error) {
       // The server finds conflicts before it checks the version, so on a create they too mean that the object exists.
       if (!isApiError(error, 404, 409) || (error.fieldConflict && read)) throw error;
@@ -99,6 +106,8 @@ export class Work {
     }
   }
 }
+
+const versionKey = ({ metadata }: KubeObject): string => `${metadata.uid} ${metadata.resourceVersion}`;
 
 /** A write met another version of its object, which this carries: a cache does not hold what lacks Berth's label. */
 export class Changed extends Stale {

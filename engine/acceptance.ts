@@ -6,8 +6,9 @@ import { formatCpu, formatMemory } from '../apis/quantity.ts';
 import { type OwnerRecord, RECORD_VERSION } from '../apis/record.ts';
 import { isA, isFence, NAMESPACES, typeOf } from '../apis/resources.ts';
 import { formatTime } from '../apis/time.ts';
-import { renderedUsage } from '../apis/usage.ts';
+import { quotaUsage } from '../apis/usage.ts';
 import { type Child, marked } from './child.ts';
+import { containerDefaultsIn, inheriting } from './lifecycle/adoption.ts';
 import { requestedExpiry } from './lifetime.ts';
 import type { Rendered } from './render.ts';
 import type { Situation } from './situation.ts';
@@ -23,9 +24,10 @@ export interface Accepted {
 export function accept(situation: Situation, { children: all, outputs }: Rendered): Accepted {
   const { owner, request, record: previous, facts, tier, host } = situation;
   const namespace = all.find(({ object }) => isA(NAMESPACES, object))?.object;
-  const children = all.filter(({ object }) => object !== namespace);
+  const inheritedLimits = previous ? previous.inheritedLimits : containerDefaultsIn(situation);
+  const children = all.filter(({ object }) => object !== namespace).map((child) => inheriting(child, inheritedLimits));
   const objects = children.map(({ object }) => object);
-  const { cpu, memory } = renderedUsage(objects);
+  const { cpu, memory } = quotaUsage(objects);
   const expiry = requestedExpiry(request, facts.now);
   const applied = children.map((child) => marked(child, owner));
   const record: OwnerRecord = {
@@ -41,6 +43,7 @@ export function accept(situation: Situation, { children: all, outputs }: Rendere
     fences: objects.filter(isFence),
     types: [...new Set([...(previous?.types ?? []), ...objects.map(typeOf)])].sort(),
     outside: outsideIntents(situation, children),
+    inheritedLimits,
     rendered: digest([
       namespace?.metadata,
       applied.map(({ object, outside }) => [object.metadata.annotations?.[ANNOTATIONS.digest], outside?.settings]),

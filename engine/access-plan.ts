@@ -1,12 +1,21 @@
 import { digest } from '../apis/digest.ts';
 import type { Owner } from '../apis/marks.ts';
-import { markedOwner, ownerKey } from '../apis/marks.ts';
+import { ANNOTATIONS, jsonAnnotation, markedOwner, ownerKey, parseOwnerKey } from '../apis/marks.ts';
 import type { Binding } from '../apis/rbac.ts';
 import { readRecord } from '../apis/record.ts';
+import { ROLE_BINDINGS } from '../apis/resources.ts';
 import { subjectKey } from '../apis/subject.ts';
 import { formatTime, hasPassed } from '../apis/time.ts';
-import { bindingPrefix, type GrantBinding, type Holder, isNamedFor, type Removal, readBinding } from './bindings.ts';
-import type { Facts } from './facts.ts';
+import {
+  bindingPrefix,
+  carriesGrants,
+  type GrantBinding,
+  type Holder,
+  isNamedFor,
+  type Removal,
+  readBinding,
+} from './bindings.ts';
+import { exists, type Facts, objectsAt } from './facts.ts';
 import { foreignManagers } from './fields.ts';
 import { type Grant, grantKey, type Withholding } from './grants.ts';
 import type { Situation } from './situation.ts';
@@ -41,8 +50,14 @@ export function wantedAccess(situation: Situation, grants: readonly Grant[], end
 
 const LAPSED: Withholding = { cause: 'GrantExpired' };
 
-/** The binding without the subjects that must go, and with a note of each; undefined if none must. */
-export function withRemovals(wanted: WantedAccess, live: Binding, now: number): GrantBinding | undefined {
+/** `binding` is without the subjects that must go, and has a note of each. */
+export interface Revoked {
+  readonly binding: GrantBinding;
+  readonly removed: readonly Removal[];
+}
+
+/** Undefined if nobody must go. */
+export function withRemovals(wanted: WantedAccess, live: Binding, now: number): Revoked | undefined {
   const binding = readBinding(live);
   const grants = new Map(wanted.grants.map((grant) => [grantKey(grant), grant]));
   const holders: Holder[] = [];
@@ -60,7 +75,13 @@ export function withRemovals(wanted: WantedAccess, live: Binding, now: number): 
     const id = `${namespace}-${digest([live.metadata.uid, live.metadata.resourceVersion, subjectKey(subject)])}`;
     removals.push({ id, subject, role, clusterRole, binding: name, ...why, grantedAt, removedAt: formatTime(now) });
   }
-  return removals.length > 0 ? { ...binding, holders, removals: [...binding.removals, ...removals] } : undefined;
+  if (removals.length === 0) return undefined;
+  // A subject that someone keeps putting back has one note until it is really out.
+  const isNoted = ({ subject, grantedAt }: Removal): boolean =>
+    !grantedAt &&
+    binding.removals.some((noted) => !noted.grantedAt && subjectKey(noted.subject) === subjectKey(subject));
+  const notes = [...binding.removals, ...removals.filter((removal) => !isNoted(removal))];
+  return { binding: { ...binding, holders, removals: notes }, removed: removals };
 }
 
 function whyRemoved(
@@ -74,7 +95,10 @@ function whyRemoved(
   const swapped = Object.hasOwn(wanted.roles, binding.role) && wanted.roles[binding.role] !== binding.clusterRole;
   const intruder =
     why && (swapped || holder.since === undefined) && foreignManagers(live, [swapped ? 'roleRef' : 'subjects'])[0];
-  return intruder ? { cause: 'NeverGranted', by: intruder } : why;
+  if (intruder) return { cause: 'NeverGranted', by: intruder };
+  // An admission webhook adds its subjects under Berth's own name.
+  const injected = why && holder.since === undefined && jsonAnnotation(live, ANNOTATIONS.granted) !== undefined;
+  return injected ? { cause: 'NeverGranted' } : why;
 }
 
 function misplacement(wanted: WantedAccess, binding: GrantBinding): Withholding | undefined {
@@ -124,16 +148,19 @@ export function wantedBindings(wanted: WantedAccess, current: readonly GrantBind
   });
 }
 
-/** Whether a binding in the owner's namespace that lacks its mark is its own all the same, by its name. */
-export function claimsByName({ owner, hosted }: WantedAccess, binding: Binding, facts: BindingFacts): boolean {
-  const { name, namespace = '' } = binding.metadata;
-  if (!isNamedFor(name, owner, hosted) || facts.exists(markedOwner(binding) ?? '')) return false;
+/** The bindings that carry an owner's grants: those with its mark, and in its namespace those with its names. */
+export function ownBindings({ owner, namespace, hosted }: WantedAccess, facts: Facts): Binding[] {
+  const key = ownerKey(owner);
+  const marked = objectsAt<Binding>(facts, ROLE_BINDINGS, facts.owned(ROLE_BINDINGS, key)).filter(carriesGrants);
+  const named = (namespace === undefined ? [] : facts.within(ROLE_BINDINGS, namespace)).filter(
+    ({ name }) =>
+      isNamedFor(name, owner, hosted) &&
+      !marked.some(({ metadata }) => metadata.namespace === namespace && metadata.name === name),
+  );
+  if (named.length === 0) return marked;
   // A name is no claim in a namespace that is recorded as another's.
-  const holder = hosted ? undefined : readRecord(facts.namespace(namespace))?.owner;
-  return !holder || ownerKey(holder) === ownerKey(owner);
-}
-
-interface BindingFacts extends Pick<Facts, 'namespace'> {
-  /** Whether the request or Team with this `ownerKey` exists. */
-  exists(key: string): boolean;
+  const holder = hosted ? undefined : readRecord(facts.namespace(namespace ?? ''))?.owner;
+  if (holder && ownerKey(holder) !== key) return marked;
+  const unmarked = objectsAt<Binding>(facts, ROLE_BINDINGS, named);
+  return [...marked, ...unmarked.filter((binding) => !exists(facts, parseOwnerKey(markedOwner(binding) ?? '')))];
 }

@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ANNOTATIONS, describeOwner, markedOwner, parseOwnerKey } from '../apis/marks.ts';
+import { digest } from '../apis/digest.ts';
+import { ANNOTATIONS, describeOwner, jsonAnnotation, markedOwner, parseOwnerKey } from '../apis/marks.ts';
 import { isRecord, type KubeObject } from '../apis/object.ts';
-import { type Path, valueAt } from '../apis/path.ts';
+import { formatPath, type Path, valueAt } from '../apis/path.ts';
 import { isA, isSealed, NAMESPACES, SECRETS } from '../apis/resources.ts';
-import { berthEntry, covers, foreignManagers, isRestored, leafPaths } from './fields.ts';
+import { berthEntry, covers, foreignManagers, isBerthManager, isRestored, leafPaths } from './fields.ts';
+import { loosenings } from './loosening.ts';
 import { isImmutable, sameAmount, sealedDifferences } from './sealed.ts';
 
 /** A field, and the other manager that changed or holds it where the server recorded one. */
@@ -33,18 +35,19 @@ export type Change =
 export function diff(wanted: KubeObject, live: KubeObject | undefined, yields: readonly Path[] = []): Change {
   if (!live) return { type: 'create', object: wanted };
   const holder = markedOwner(live);
-  const sealed = isSealed(wanted) || isA(NAMESPACES, wanted);
   const mine = holder === markedOwner(wanted);
   if (holder !== undefined && !mine && !isA(NAMESPACES, wanted)) {
     return { type: 'taken', by: describeOwner(parseOwnerKey(holder)) };
   }
-  if (sealed) return diffSealed(wanted, live);
-  if (mine || berthEntry(live) || isDefaultAccount(live)) return diffShared(wanted, live, yields);
+  if (isA(NAMESPACES, wanted)) return diffSealed(wanted, live);
+  if (mine || berthEntry(live) || isDefaultAccount(live)) {
+    return isSealed(wanted) ? diffSealed(wanted, live) : diffShared(wanted, live, yields);
+  }
   return { type: 'taken', by: live.metadata.managedFields?.[0]?.manager ?? 'another manager' };
 }
 
 /** Kubernetes makes this one in every namespace, and makes it again when it is deleted. */
-function isDefaultAccount({ kind, metadata }: KubeObject): boolean {
+export function isDefaultAccount({ kind, metadata }: KubeObject): boolean {
   return kind === 'ServiceAccount' && metadata.name === 'default';
 }
 
@@ -59,7 +62,11 @@ function diffSealed(wanted: KubeObject, live: KubeObject): Change {
   const paths = sealedDifferences(wanted, live);
   if (paths.length === 0) return { type: 'none' };
   const changes = paths.map((path): ForeignField => ({ path, manager: foreignManagers(live, path)[0] }));
-  const tampered = isOutdated(wanted, live) ? undefined : changes[0];
+  const outdated = isOutdated(wanted, live);
+  // No manager is recorded for what an admission webhook changes. If it only tightens, writing again would not help.
+  const byWebhook = changes.every(({ path, manager }) => !manager && valueAt(live, path) !== undefined);
+  if (!outdated && byWebhook && loosenings(wanted, live).length === 0) return { type: 'none' };
+  const tampered = outdated ? undefined : changes[0];
   const foreign = (isRestored(live) ? undefined : changes.find(({ manager }) => manager)) ?? tampered;
   return { type: paths.some(isImmutable) ? 'replace' : 'update', object: wanted, paths, foreign };
 }
@@ -71,8 +78,12 @@ function diffSealed(wanted: KubeObject, live: KubeObject): Change {
 function diffShared(rendered: KubeObject, live: KubeObject, yields: readonly Path[]): Change {
   const restored = isRestored(live);
   const rivalsAt = (path: Path, source: KubeObject): string[] => (restored ? [] : foreignManagers(live, path, source));
-  const object = yields.filter((path) => rivalsAt(path, rendered).length > 0).reduce(without, rendered);
   const entry = berthEntry(live) ?? {};
+  // The scale subresource records no manager for a zero, so a field that Berth set and no longer holds was taken too.
+  const wasZeroed = (path: Path): boolean =>
+    !restored && !covers(entry, rendered, path) && valueAt(rendered, path) !== 0 && valueAt(live, path) === 0;
+  const yielded = yields.filter((path) => rivalsAt(path, rendered).length > 0 || wasZeroed(path));
+  const object = leavingAdditions(yielded.reduce(without, rendered), live, rivalsAt);
   const leaves = leafPaths(object);
   const paths = leaves.filter((path) => !holdsValue(object, live, path));
   const lost = leaves.filter((path) => !covers(entry, object, path));
@@ -87,8 +98,47 @@ function diffShared(rendered: KubeObject, live: KubeObject, yields: readonly Pat
   );
   const conflict = contested.find(({ path }) => paths.includes(path));
   if (conflict) return { type: 'conflict', ...conflict };
+  const zeroed = isOutdated(object, live) ? undefined : lost.find(wasZeroed);
+  if (zeroed) return { type: 'conflict', path: zeroed };
   const shared = paths.flatMap((path) => rivalsAt(path, object).map((manager) => ({ path, manager })));
   return { type: 'update', object, paths, foreign: shared[0] ?? contested[0] };
+}
+
+/**
+ * Whoever adds to an atomic list or map, such as a service account's pull secrets or a Service's selector, takes all of
+ * it. While it still holds all that Berth rendered, it is left to them. A digest tells when the render has moved on.
+ */
+function leavingAdditions(
+  rendered: KubeObject,
+  live: KubeObject,
+  rivalsAt: (path: Path, source: KubeObject) => string[],
+): KubeObject {
+  if (live.metadata.managedFields?.every((each) => isBerthManager(each) || each.subresource)) return rendered;
+  const entry = berthEntry(live) ?? {};
+  const noted = jsonAnnotation(live, ANNOTATIONS.shared);
+  const extended = (own: unknown, path: Path): Path[] => {
+    if (typeof own !== 'object' || own === null) return [];
+    const theirs = liveValueAt(rendered, live, path);
+    const unchanged = valueAt(noted, [formatPath(path)]) === digest(own) || !isOutdated(rendered, live);
+    // Asking about a key that nobody has written finds the managers that hold the whole value.
+    const takenWhole = !covers(entry, rendered, path) && rivalsAt([...path, ''], rendered).length > 0;
+    if (takenWhole) return unchanged && holdsAll(theirs, own) ? [path] : [];
+    const children = Array.isArray(own) ? [...own.entries()] : Object.entries(own);
+    return children.flatMap(([step, child]) => extended(child, [...path, step]));
+  };
+  const { metadata, ...body } = rendered;
+  const paths = Object.entries(body).flatMap(([field, value]) => extended(value, [field]));
+  if (paths.length === 0) return rendered;
+  const digests = Object.fromEntries(paths.map((path) => [formatPath(path), digest(valueAt(rendered, path))]));
+  const annotations = { ...metadata.annotations, [ANNOTATIONS.shared]: JSON.stringify(digests) };
+  return paths.reduce(without, { ...rendered, metadata: { ...metadata, annotations } });
+}
+
+/** A list of plain values, such as a container's arguments, means something else with one more. */
+function holdsAll(theirs: unknown, own: unknown): boolean {
+  if (isRecord(own)) return isRecord(theirs) && Object.keys(own).every((key) => holdsAll(theirs[key], own[key]));
+  if (!Array.isArray(own) || !own.every(isRecord)) return isDeepStrictEqual(theirs, own);
+  return Array.isArray(theirs) && own.every((item) => theirs.some((other) => holdsAll(other, item)));
 }
 
 /** The live value of a wanted field. Others may add to a list, so an item with a name is found by it. */

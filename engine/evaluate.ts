@@ -19,13 +19,12 @@ export interface Evaluation extends Access {
   readonly verdict: Accepted | Refused;
 }
 
-/** The one verdict that `check`, `render`, `plan` and the controller share. */
 export function evaluate(platform: Platform, request: Request, facts: Facts): Evaluation {
   const situation = situate(platform, request, facts);
   return sharingDeadline(() => decide(situation, effectiveGrants(situation)));
 }
 
-/** The second half of `evaluate`. The controller removes access between the two. */
+/** Renders the request and asks the rules about the result. */
 export function decide(situation: Situation, access: Access): Evaluation {
   return sharingDeadline(() => renderAndJudge(situation, access));
 }
@@ -38,8 +37,8 @@ function renderAndJudge(situation: Situation, access: Access): Evaluation {
   const gated = gate(situation, rendered);
   if (gated.length > 0) return conclude(situation, access, { findings: gated, skipped: [], failed: [] }, undefined);
   const objects = rendered.children.map(({ object }) => object);
-  const judgement = judgeRequest(situation, objects);
   const accepted = accept(situation, rendered);
+  const judgement = judgeRequest(situation, objects, accepted.record);
   if (JSON.stringify(accepted.record).length > LIMITS.recordBytes) {
     const message = `The fences take more than the limit of ${LIMITS.recordBytes / 1024} KiB.`;
     judgement.findings.push(gateFinding('spec', message, 'Name fewer network peers or ports.'));
@@ -80,7 +79,7 @@ function conclude(
 /** What an accepted request reports when some of its grants are denied. */
 export function deniedGrants({ findings }: Pick<Access, 'findings'>): Problem | undefined {
   const denials = findings.filter((finding) => finding.subject && isDenial(finding));
-  return denials.length > 0 ? denial(denials) : undefined;
+  return denials.length > 0 ? { ...denial(denials), local: true } : undefined;
 }
 
 const FINDINGS_IN_MESSAGE = 3;

@@ -1,26 +1,70 @@
 import type { Lockout } from '../apis/lockout.ts';
 import type { Owner } from '../apis/marks.ts';
-import type { KubeObject } from '../apis/object.ts';
+import type { KubeObject, Ref, Resource } from '../apis/object.ts';
 import type { PolicyException } from '../apis/policy-exception.ts';
+import type { Problem } from '../apis/reasons.ts';
 import type { Request } from '../apis/request.ts';
 import type { Subject } from '../apis/subject.ts';
 import type { Team } from '../apis/team.ts';
-import type { Usage } from '../apis/usage.ts';
+import type { Budgets } from './budget.ts';
 
-/** All that the engine may know beside the request: the controller's caches, a snapshot, or a folder of files. */
+export type Type = Pick<Resource, 'apiVersion' | 'kind'>;
+
+/** Why nothing can be concluded from the absence of a type's objects. */
+export interface Unreadable {
+  /** `stale`: its watch has failed since it was listed. `unserved`: the cluster has no such kind. `unwatched`: the platform no longer lists it. */
+  readonly cause: 'syncing' | 'stale' | 'failed' | 'unserved' | 'unwatched';
+  readonly problem?: Problem;
+}
+
+/** Where a rollout stands, which no single request can tell. */
+export interface Waves {
+  readonly revision: string;
+  /** Whether the running platform has already accepted this request. */
+  hasAccepted(key: string): boolean;
+  isOpen(tier: string): boolean;
+  /** Whether another of the team's requests has yet to move, and may then free some of its budget. */
+  mayFreeBudget(owner: Owner): boolean;
+}
+
+/** All that the engine may know: the controller's caches, a listed cluster, or a folder of files. It is only read. */
 export interface Facts {
   readonly now: number;
   /**
    * How to read an absence. `cluster`: it does not exist. `files`: it is unknown, and rules that need it are skipped.
-   * `partial`: an input could not be read, so nothing is judged and only what has surely ended is removed.
+   * `partial`: an input is in doubt, so nothing is judged and only what has surely ended is removed.
    */
   readonly source: 'cluster' | 'files' | 'partial';
-  team(name: string): Team | undefined;
-  request(owner: Owner): Request | undefined;
-  namespace(name: string): KubeObject | undefined;
-  exceptions(team: string): readonly PolicyException[];
+  readonly team: (name: string) => Team | undefined;
+  readonly request: (owner: Owner) => Request | undefined;
+  readonly namespace: (name: string) => KubeObject | undefined;
+  readonly exceptions: (team: string) => readonly PolicyException[];
   /** Those that name this subject, by `subjectKey`. */
-  lockouts(subject: Subject): readonly Lockout[];
-  /** What the team's namespaces reserve, leaving one out. */
-  usage(team: string, exceptNamespace: string): Usage;
+  readonly lockouts: (subject: Subject) => readonly Lockout[];
+  readonly usage: Budgets['usage'];
+
+  readonly get: (type: Type, ref: Ref) => KubeObject | undefined;
+  /** The children that carry the mark of this `ownerKey`, or the namespaces that have a record of it. */
+  readonly owned: (type: Type, key: string) => readonly Ref[];
+  /** The bindings or LimitRanges in a namespace, whoever made them. */
+  readonly within: (type: Type, namespace: string) => readonly Ref[];
+  readonly unreadable: (type: Type) => Unreadable | undefined;
+
+  /** Whether a custom kind has a status subresource. */
+  readonly hasStatus?: (type: Type) => boolean;
+  /** Without it, no request waits for a wave: the change set leads to where the rollout would end. */
+  readonly waves?: Waves;
+  /** Set while this kind's code is not run because it looped. The grant rules that did not loop still are. */
+  readonly backoff?: { readonly until: number; readonly loopingRules: readonly string[] };
+  /** Whether a removal of this owner's still lacks its Revocation, and no binding has a note of it. */
+  readonly hasUnnotedRemovals?: (key: string) => boolean;
+}
+
+export function objectsAt<T extends KubeObject>(facts: Facts, type: Type, refs: readonly Ref[]): T[] {
+  return refs.flatMap((ref) => (facts.get(type, ref) as T | undefined) ?? []);
+}
+
+/** Whether the request or Team exists. */
+export function exists(facts: Facts, owner: Owner): boolean {
+  return (owner.kind === 'Team' ? facts.team(owner.name) : facts.request(owner)) !== undefined;
 }

@@ -7,6 +7,7 @@ import { describeSubject, readSubject, type Subject, subjectKey, subjectParts } 
 import type { Team } from '../apis/team.ts';
 import { hasPassed, parseTime } from '../apis/time.ts';
 import { type Finding, gateFinding, isDenial } from '../policies/findings.ts';
+import type { GrantBinding } from './bindings.ts';
 import type { Facts } from './facts.ts';
 import { type Judgement, judgeGrants } from './judge.ts';
 import type { Situation } from './situation.ts';
@@ -71,6 +72,16 @@ export function ownerGrants(team: Team, facts: Facts): Access {
   return { grants: distinct(grants), findings, skipped: [], failed: [] };
 }
 
+/** For an owner whose wishes are unknown: whoever is bound stays, unless a Lockout or their own `until` ends it. */
+export function boundGrants(bindings: readonly GrantBinding[], facts: Facts): Grant[] {
+  return bindings.flatMap(({ role, holders }) =>
+    holders.map(({ subject, until }) => {
+      const grant = { subject, role, until, path: '' };
+      return { ...grant, withheld: hasEnded(grant, facts) };
+    }),
+  );
+}
+
 function requestedGrants({ request: { spec } }: Situation): Grant[] {
   const entries: unknown[] = Array.isArray(spec.access) ? spec.access.slice(0, LIMITS.grants) : [];
   return entries.flatMap((entry, index) => {
@@ -90,12 +101,17 @@ function standingGrants({ composition, tier, record }: Situation): Grant[] {
 
 /** What withholds a grant before any rule is asked. The gate's findings go to `findings`. */
 function screen(grant: Grant, roles: object, facts: Facts, findings: Finding[]): Withholding | undefined {
-  const [lockout] = facts.lockouts(grant.subject);
-  if (lockout) return { cause: 'Lockout', by: lockout.metadata.name };
-  if (grant.until !== undefined && hasPassed(grant.until, facts.now)) return { cause: 'GrantExpired' };
+  const ended = hasEnded(grant, facts);
+  if (ended) return ended;
   const refusal = gateGrant(grant, roles);
   if (refusal) findings.push({ ...refusal, subject: grant.subject });
   return refusal && { cause: 'PolicyDenied', by: refusal.rule };
+}
+
+function hasEnded({ subject, until }: Grant, facts: Facts): Withholding | undefined {
+  const [lockout] = facts.lockouts(subject);
+  if (lockout) return { cause: 'Lockout', by: lockout.metadata.name };
+  return until !== undefined && hasPassed(until, facts.now) ? { cause: 'GrantExpired' } : undefined;
 }
 
 function gateGrant({ subject, role, path }: Grant, roles: object): Finding | undefined {

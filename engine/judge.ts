@@ -1,8 +1,11 @@
+import type { Owner } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
+import type { PolicyException } from '../apis/policy-exception.ts';
+import type { OwnerRecord } from '../apis/record.ts';
 import { higherTier, type Tier } from '../apis/request.ts';
 import { matchesSubject, type Subject, subjectKey } from '../apis/subject.ts';
 import type { Team } from '../apis/team.ts';
-import { recordedUsage, renderedUsage } from '../apis/usage.ts';
+import { recordedUsage } from '../apis/usage.ts';
 import type { GrantContext, Objection, RequestContext, Rule, TeamView } from '../policies/define-rule.ts';
 import { type Finding, weigh } from '../policies/findings.ts';
 import { attempt, deepFreeze, synchronous } from './deadline.ts';
@@ -47,7 +50,8 @@ export function judgeGrants(situation: Situation, grants: readonly JudgedGrant[]
   return judge(situation, hearings);
 }
 
-export function judgeRequest(situation: Situation, objects: readonly KubeObject[]): Judgement {
+/** `next` is the record that accepting the request would store. Without it, the request takes no more budget. */
+export function judgeRequest(situation: Situation, objects: readonly KubeObject[], next?: OwnerRecord): Judgement {
   const { facts, namespace, host, record, owner, request } = situation;
   const context: RequestContext = extend(sharedContext(situation, situation.tier), {
     namespace,
@@ -58,10 +62,9 @@ export function judgeRequest(situation: Situation, objects: readonly KubeObject[
       return facts.source === 'files' && !record ? unknown('record') : deepFreeze(record);
     },
     get usage() {
-      const before = recordedUsage(record);
+      const { others, own: before } = facts.usage(owner, namespace);
       // A request that has already expired takes nothing more.
-      const after = host || asksToBeExpired(request, facts.now) ? before : renderedUsage(objects);
-      return { others: facts.usage(owner.team, namespace), before, after };
+      return { others, before, after: next && !asksToBeExpired(request, facts.now) ? recordedUsage(next) : before };
     },
   });
   const hearings = rulesFor(situation, 'request').map((rule) => ({
@@ -113,8 +116,9 @@ function extend<Base extends object, Own extends object>(base: Base, own: Own): 
   return Object.setPrototypeOf(own, base);
 }
 
-function rulesFor({ platform, request }: Situation, type: 'grant' | 'request'): Rule[] {
-  return platform.rules.filter((rule) => rule[type] && (rule.kinds?.includes(request.kind) ?? true));
+function rulesFor({ platform, request, facts }: Situation, type: 'grant' | 'request'): Rule[] {
+  const rules = platform.rules.filter((rule) => rule[type] && (rule.kinds?.includes(request.kind) ?? true));
+  return rules.filter(({ name }) => !facts.backoff?.loopingRules.includes(name));
 }
 
 /** Hears them all under one deadline, which is far cheaper than one each. A rule that runs it out is not heard again. */
@@ -145,7 +149,7 @@ function hear({ facts, owner }: Situation, { rule, path, subject, hear }: Hearin
     if (objections.length === 0) return;
     const exceptions = facts
       .exceptions(owner.team)
-      .filter(({ spec }) => spec.rule === rule.name && (spec.request ?? owner.name) === owner.name);
+      .filter(({ spec }) => spec.rule === rule.name && covers(spec, owner));
     const weight = weigh(rule.mode ?? 'deny', exceptions, subject, facts.now);
     for (const { message, remedy, path: own = path } of objections) {
       judgement.findings.push({ rule: rule.name, ...weight, path: subject ? path : own, message, remedy, subject });
@@ -154,6 +158,10 @@ function hear({ facts, owner }: Situation, { rule, path, subject, hear }: Hearin
     if (cause instanceof UnknownInput) judgement.skipped.push({ rule: rule.name, input: cause.input });
     else judgement.failed.push({ rule: rule.name, timedOut: false, cause });
   }
+}
+
+export function covers({ team, kind, request }: PolicyException['spec'], owner: Owner): boolean {
+  return team === owner.team && (kind ?? owner.kind) === owner.kind && (request ?? owner.name) === owner.name;
 }
 
 /** Anything but objections is a failure: a rule that returns `false` must not read as a pass. */

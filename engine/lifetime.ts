@@ -30,11 +30,6 @@ export function hasExpired(record: OwnerRecord | undefined, now: number): boolea
   return (parseTime(record?.expiresAt) ?? Number.POSITIVE_INFINITY) <= now;
 }
 
-/** Data is destroyed only when the request and the record both say so. */
-export function bothSayDelete(request: Request | undefined, record: OwnerRecord | undefined): boolean {
-  return request?.spec.deletionPolicy === 'Delete' && record?.deletionPolicy === 'Delete';
-}
-
 /** What stays on the namespace once its request has ended. A request that picks it up starts from safe values. */
 export function retainedRecord(record: OwnerRecord): OwnerRecord {
   return { ...record, state: 'retained', deletionPolicy: 'Retain', expiresAt: undefined, outside: undefined };

@@ -6,6 +6,7 @@ import { guestRecordKey, type OwnerRecord, readRecord } from '../apis/record.ts'
 import type { Request } from '../apis/request.ts';
 import { findCondition } from '../apis/status.ts';
 import type { Facts } from './facts.ts';
+import { adoptionObstacle } from './lifecycle/adoption.ts';
 import { asksToBeExpired, hasExpired } from './lifetime.ts';
 import type { Platform } from './platform.ts';
 
@@ -55,20 +56,41 @@ function own(request: Request, facts: Facts): Placement {
   if (record && ownerKey(record.owner) === ownerKey(owner)) return occupied(namespace, live, record);
   const holder = record ? describeOwner(record.owner) : reservedFor(namespace, facts);
   if (holder) return blocked('NamespaceTaken', `The namespace ${namespace} belongs to ${holder}. Use another name.`);
-  if (!live) {
-    if (namespace === defaultNamespace(owner) || facts.source === 'files') return { namespace };
-    return blocked(
-      'NamespaceNotFound',
-      `There is no namespace ${namespace} to adopt. Remove spec.namespace to get a new one.`,
-    );
-  }
+  if (!live) return { namespace, obstacle: obstacleToCreating(request, namespace, facts) };
   const consent = `${owner.team}/${owner.name}`;
   const recordRemoved = live.metadata.uid !== undefined && live.metadata.uid === request.status?.namespaceUid;
-  if (recordRemoved || live.metadata.annotations?.[ANNOTATIONS.adopt] === consent) return occupied(namespace, live);
+  if (recordRemoved) return occupied(namespace, live);
+  if (live.metadata.annotations?.[ANNOTATIONS.adopt] === consent) {
+    const obstacle = adoptionObstacle(live, facts);
+    return obstacle ? { namespace, obstacle } : occupied(namespace, live);
+  }
   return blocked(
     'NamespaceTaken',
     `The namespace ${namespace} already exists. Use another name, or ask an administrator to annotate it ${ANNOTATIONS.adopt}=${consent}.`,
   );
+}
+
+function obstacleToCreating(request: Request, namespace: string, facts: Facts): Problem | undefined {
+  const owner = ownerOf(request);
+  if (namespace !== defaultNamespace(owner) && facts.source !== 'files') {
+    const message = `There is no namespace ${namespace} to adopt. Remove spec.namespace to get a new one.`;
+    return { reason: request.status?.namespaceUid ? 'NamespaceLost' : 'NamespaceNotFound', message };
+  }
+  const lost = facts.source === 'files' ? undefined : request.status?.namespaceUid;
+  if (lost && request.metadata.annotations?.[ANNOTATIONS.recreate] !== lost) {
+    const annotate = `kubectl -n ${owner.team} annotate --overwrite ${owner.kind.toLowerCase()} ${owner.name} ${ANNOTATIONS.recreate}=${lost}`;
+    const message = `The namespace ${namespace} was deleted, and its data with it. Restore it from a backup or, for an empty one, run: ${annotate}`;
+    return { reason: 'NamespaceLost', message };
+  }
+  const rival = namespace === defaultNamespace(owner) && longerTeamNames(owner).find((name) => facts.team(name));
+  if (!rival) return undefined;
+  const message = `The namespace ${namespace} lies under the name of Team ${rival}. Use another name.`;
+  return { reason: 'NamespaceTaken', message };
+}
+
+/** The Teams whose own requests could ask for the same namespace: `pay-eu`, for `pay`'s `eu-prod`. */
+export function longerTeamNames({ team, name }: Owner): string[] {
+  return [...name.matchAll(/-/g)].map(({ index }) => `${team}-${name.slice(0, index)}`);
 }
 
 /** Who holds the namespace that a team of this name would file its requests in, if not the team. */
@@ -85,7 +107,7 @@ function reservedFor(namespace: string, facts: Facts): string | undefined {
 
 function occupied(namespace: string, live: KubeObject | undefined, record?: OwnerRecord): Placement {
   if (!live?.metadata.deletionTimestamp) return { namespace, live, record };
-  const message = `The namespace ${namespace} is being deleted. It is made again once it is gone.`;
+  const message = `The namespace ${namespace} is being deleted.`;
   return { namespace, live, record, obstacle: { reason: 'NamespaceTerminating', message } };
 }
 

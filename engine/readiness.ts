@@ -4,10 +4,10 @@ import { isA, SECRETS } from '../apis/resources.ts';
 import type { ReadinessProps } from '../compositions/hints.ts';
 import { attempt, synchronous } from './deadline.ts';
 
-export type Readiness = 'ready' | 'progressing' | 'failed';
+export type Readiness = 'ready' | 'progressing' | 'failed' | 'unknown';
 
 /**
- * By the author's own check, or else by kstatus' rules. A check that throws or loops reads as failed. `hasStatus` is
+ * By the author's own check, or else by kstatus' rules. A check that throws or loops gives `unknown`. `hasStatus` is
  * whether the kind has a status subresource, which matters only for an object that `mayAwaitStatus`.
  */
 export function readinessOf(live: KubeObject, { check }: ReadinessProps = {}, hasStatus = false): Readiness {
@@ -15,7 +15,7 @@ export function readinessOf(live: KubeObject, { check }: ReadinessProps = {}, ha
   if (!check) return hasStatus && mayAwaitStatus(live) ? 'progressing' : kstatus(live);
   const shown = isA(SECRETS, live) ? { apiVersion: live.apiVersion, kind: live.kind, metadata: live.metadata } : live;
   const run = attempt(() => synchronous(check(shown)));
-  if (run.type !== 'returned') return 'failed';
+  if (run.type !== 'returned') return 'unknown';
   return run.value ? 'ready' : 'progressing';
 }
 
@@ -31,7 +31,7 @@ const SILENT = [
 ];
 
 /** A custom resource on which no operator has reported. kstatus calls it ready, though nothing has acted on it. */
-export function mayAwaitStatus(live: KubeObject): boolean {
+function mayAwaitStatus(live: KubeObject): boolean {
   return (
     !isBuiltIn(live) &&
     Object.keys(live.status ?? {}).length === 0 &&

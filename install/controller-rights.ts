@@ -33,7 +33,7 @@ export function controllerRules({ compositions }: Platform): RbacRule[] {
   return [
     ...on([...READ, 'patch'], apis),
     ...on(READ, [TEAMS, LOCKOUTS, POLICY_EXCEPTIONS]),
-    ...allow(['patch'], byGroup([...apis, TEAMS, LOCKOUTS], '/status')),
+    ...allow(['patch'], byGroup([...apis, TEAMS, LOCKOUTS, POLICY_EXCEPTIONS], '/status')),
     ...on([...READ, 'create', 'delete'], [REVOCATIONS]),
     ...on(
       [...READ, 'create', 'patch', 'delete'],
@@ -42,6 +42,14 @@ export function controllerRules({ compositions }: Platform): RbacRule[] {
     ...on(
       [...READ, 'delete'],
       compositions.flatMap(({ retired }) => retired),
+    ),
+    // Kubernetes makes the default account, so Berth takes its own fields off that rather than deleting it.
+    ...named(
+      on(
+        ['patch'],
+        compositions.flatMap(({ retired }) => retired).filter(({ kind }) => kind === 'ServiceAccount'),
+      ),
+      ['default'],
     ),
     ...named(on(['bind'], [CLUSTER_ROLES]), bindable),
     // To prove that access is gone, and to name what still gives it.

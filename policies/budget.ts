@@ -3,18 +3,23 @@ import { defineRule, type Rule, type RuleOptions } from './define-rule.ts';
 
 const MEASURES = [
   { key: 'environments', path: 'metadata.name', parse: BigInt, format: String },
+  { key: 'databases', path: 'metadata.name', parse: BigInt, format: String },
   { key: 'cpu', path: 'spec.size', parse: parseQuantity, format: formatCpu },
   { key: 'memory', path: 'spec.size', parse: parseQuantity, format: formatMemory },
 ] as const;
+
+const SHRINK =
+  'Shrink or delete another environment (retained namespaces count too, and so do pods over a lowered quota)';
 
 export function budget(options: RuleOptions = {}): Rule {
   return defineRule({
     ...options,
     name: 'budget',
-    description: "A team's environments, CPU and memory stay within its budget. Only an increase is denied.",
+    description: "A team's environments, databases, CPU and memory stay within its budget. Only an increase is denied.",
     *request(context) {
-      if (!context.ownsNamespace) return;
-      const { team, usage } = context;
+      const { usage } = context;
+      if (!context.ownsNamespace && usage.after.databases === 0n) return;
+      const { team } = context;
       for (const { key, path, parse, format } of MEASURES) {
         const written = team.budget[key];
         const limit = written === undefined ? undefined : parse(written);
@@ -23,7 +28,7 @@ export function budget(options: RuleOptions = {}): Rule {
         yield {
           path,
           message: `Team ${team.name} would use ${key}: ${format(total)}, over its budget of ${format(limit)}.`,
-          remedy: 'Shrink or delete another environment (retained namespaces count too), or ask for a larger budget.',
+          remedy: `${key === 'databases' ? 'Delete another one' : SHRINK}, or ask for a larger budget.`,
         };
       }
     },

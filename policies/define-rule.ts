@@ -57,7 +57,7 @@ export interface RequestContext extends SharedContext {
   readonly namedPeers: NamedPeers;
   /** What was last accepted, also from a request of this name that has since been deleted. */
   readonly record: OwnerRecord | undefined;
-  /** What the team's other namespaces reserve, what this one reserves now, and what it would. */
+  /** What the team's other requests and namespaces use, what this one uses now, and what it would. */
   readonly usage: { readonly others: Usage; readonly before: Usage; readonly after: Usage };
 }
 

@@ -47,7 +47,12 @@ describe.concurrent('calls', () => {
   test('a kind that answers a delete with the object still counts as gone', async (context) => {
     const { client, ref, signal } = await connectThroughProxy(cluster, context);
     const accounts = await new Discovery(client).resolve('v1', 'ServiceAccount', signal);
-    expect(accounts).toEqual({ apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts', namespaced: true });
+    expect(accounts).toMatchObject({
+      apiVersion: 'v1',
+      kind: 'ServiceAccount',
+      plural: 'serviceaccounts',
+      namespaced: true,
+    });
     const { metadata } = await client.create(accounts, { metadata: ref('a') }, AS_TEST, signal);
     expect(await client.delete(accounts, metadata, { uid: metadata.uid }, signal)).toBeUndefined();
     expect(await new Discovery(client).resolve('example.com/v1', 'Nothing', signal)).toBeUndefined();

@@ -92,7 +92,7 @@ test("what others add to Berth's namespace is bounded, and its records and label
 });
 
 test("a copy that carries Berth's marks is not cached, and a child is", async () => {
-  const cache = caches.childrenOf({ apiVersion: 'v1', kind: 'ConfigMap' });
+  const cache = caches.of({ apiVersion: 'v1', kind: 'ConfigMap' });
   const marks = { namespace: 'default', labels: MANAGED, annotations: { 'berth.dev/owner': 'Environment/shop/dev' } };
   const map = (metadata) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { HUGE } });
   await berth.apply(map({ ...marks, name: 'copy', ownerReferences: [{ ...OWNER, controller: true }] }), 'berth/kit');
@@ -145,7 +145,7 @@ test('a page of a list is never in memory as a whole', async () => {
   expect(growth).toHaveLength(2);
 });
 
-test('a list is read the same wherever its text is cut into pieces', () => {
+test('a list is read the same wherever its text is cut into pieces', async () => {
   const awkward = fc.string({ unit: fc.constantFrom(...'"\\{}[],é') });
   const item = fc.dictionary(awkward, fc.oneof(awkward, fc.jsonValue()));
   const property = fc.property(fc.array(item), item, fc.integer({ min: 1, max: 9 }), (items, metadata, length) => {
@@ -155,5 +155,5 @@ test('a list is read the same wherever its text is cut into pieces', () => {
     for (let start = 0; start < text.length; start += length) reader.push(text.slice(start, start + length));
     expect(JSON.stringify({ ...JSON.parse(reader.envelope), items: read })).toBe(text);
   });
-  fc.assert(property, { seed: 5, numRuns: 500 });
+  await fc.assert(property, { seed: 5, numRuns: 500 });
 });

@@ -89,10 +89,12 @@ describe.concurrent('a request that cannot be served', () => {
   });
 
   test("does not share a namespace with another team's request of the same spelling", async () => {
-    for (const name of ['pay', 'pay-eu']) await berth.file('Team', name);
-    for (const name of ['pay', 'pay-eu']) await berth.ready('Team', name);
+    await berth.file('Team', 'pay');
+    await berth.ready('Team', 'pay');
     await berth.file('Environment', 'pay/eu-web', { deletionPolicy: 'Delete' });
     await berth.ready('Environment', 'pay/eu-web');
+    await berth.file('Team', 'pay-eu');
+    await berth.ready('Team', 'pay-eu');
     await berth.file('Environment', 'pay-eu/web');
     await berth.file('Environment', 'pay/eu');
     await berth.reason('Environment', 'pay-eu/web', 'NamespaceTaken', 'Environment pay/eu-web');

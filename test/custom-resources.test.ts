@@ -25,6 +25,23 @@ test('a request waits for the status of a custom resource, unless its kind repor
   await berth.ready('Kit', `${team}/kit`);
 });
 
+test('an object that the server can never take stalls its request with the cause', async () => {
+  const [registry, team] = [
+    { apiVersion: 'example.com/v1', kind: 'Registry', metadata: { name: 'one' } },
+    await berth.team(),
+  ];
+  const definition = customResourceDefinition(registry);
+  await berth.apply({ ...definition, spec: { ...definition.spec, scope: 'Cluster' } });
+  await berth.file('Environment', `${team}/web`, {});
+  await berth.file('Kit', `${team}/wide`, { environment: 'web', objects: [registry] });
+  await berth.reason('Kit', `${team}/wide`, 'Rejected', 'example.com/v1/Registry is cluster-wide');
+
+  const malformed = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'one' }, data: { port: 80 } };
+  await berth.file('Kit', `${team}/malformed`, { environment: 'web', objects: [malformed] });
+  const { status } = await berth.reason('Kit', `${team}/malformed`, 'Rejected', 'data.port');
+  expect(status.conditions[1].type).toBe('Stalled');
+});
+
 test('the scope of every kind that the API server serves is known offline', async () => {
   const { stdout } = await berth.cluster.kubectl(['api-resources', '--no-headers']);
   const served = stdout

@@ -68,3 +68,17 @@ test.for(['', ' again after a restart'])(
 test('a limit that is no whole number is refused as the platform loads', () => {
   expect(() => database({ connectionLimit: 0 })).toThrow('connectionLimit is 0');
 });
+
+test("Databases count against their Team's budget", async () => {
+  const tenant = await tenantOf(berth, {}, { budget: { databases: 1 } });
+  await tenant.provision('one', { deletionPolicy: 'Delete' });
+  await tenant.file('other');
+  await berth.reason(
+    'Database',
+    `${tenant.team}/other`,
+    'PolicyDenied',
+    'would use databases: 2, over its budget of 1',
+  );
+  await tenant.remove('one');
+  await berth.ready('Database', `${tenant.team}/other`);
+});

@@ -255,7 +255,9 @@ describe.concurrent('when a Database ends', () => {
     const tenant = await tenantOf(berth);
     const before = await tenant.provision('orders');
     await store(before.uri);
-    await berth.remove('Namespace', tenant.namespace);
+    const { metadata } = await berth.remove('Namespace', tenant.namespace);
+    const annotations = { 'berth.dev/recreate': metadata.uid };
+    await berth.patch('Environment', `${tenant.team}/dev`, { metadata: { annotations } });
     const after = await eventually(async () => {
       const secret = await tenant.secret('orders');
       expect(secret.password).not.toBe(before.password);

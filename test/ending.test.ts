@@ -109,6 +109,7 @@ describe.concurrent('deletion', () => {
       expect((await berth.get('Environment', `${team}/dev`)).metadata.finalizers).toEqual(['example.com/audit']),
     );
     expect(await berth.can(ALICE, `${team}-dev`)).toBe(false);
+    await berth.reason('Environment', `${team}/dev`, 'Deleting', 'held by the finalizer example.com/audit');
   });
 });
 

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatPath, parsePath, valueAt } from '../apis/path.ts';
 import { GRACE_MS, REASONS } from '../apis/reasons.ts';
@@ -7,14 +7,14 @@ import { formatTime, hasPassed, parseDuration, parseTime } from '../apis/time.ts
 import { addUsage, NO_USAGE, recordedUsage } from '../apis/usage.ts';
 import platform from '../berth.config.ts';
 import { Fleet } from '../cli/fleet/fleet.ts';
-import { BudgetLedger } from '../controller/budget-ledger.ts';
-import { conditionsOf } from '../controller/status/conditions.ts';
 import { namespaceOf, recordedFences } from '../engine/acceptance.ts';
 import { readBinding } from '../engine/bindings.ts';
+import { Budgets } from '../engine/budget.ts';
 import { diff } from '../engine/diff.ts';
 import { evaluate } from '../engine/evaluate.ts';
 import { leafPaths } from '../engine/fields.ts';
 import { filedKey, requestedExpiry } from '../engine/lifetime.ts';
+import { conditionsOf } from '../engine/status/conditions.ts';
 import { liveHeap } from './support/heap.ts';
 import { checkOffline, manifest, NOW } from './support/offline.ts';
 import { statusFaults } from './support/status-invariants.ts';
@@ -32,8 +32,8 @@ describe('conditions', () => {
     after: fc.nat(2 * GRACE_MS),
   });
 
-  test('keep the invariants and a foreign condition through any history, and do not change when nothing has', () => {
-    holds(
+  test('keep the invariants and a foreign condition through any history, and do not change when nothing has', async () => {
+    await holds(
       fc.property(fc.array(pass, { maxLength: 8 }), (passes) => {
         const foreign = { type: 'Scanned', status: 'True' };
         let [conditions, now] = [[foreign], NOW];
@@ -62,12 +62,12 @@ describe('conditions', () => {
   });
 });
 
-test("the budget ledger's running totals equal the sum of the records, whatever came and went", () => {
+test("the budget ledger's running totals equal the sum of the records, whatever came and went", async () => {
   const record = fc.record({ team: fc.constantFrom('a', 'b'), cpu: fc.constantFrom('500m', '2', '0') });
   const change = fc.tuple(fc.constantFrom('one', 'two', 'three', 'four'), fc.option(record, { nil: undefined }));
-  holds(
+  await holds(
     fc.property(fc.array(change, { maxLength: 30 }), (changes) => {
-      const ledger = new BudgetLedger(() => {});
+      const ledger = new Budgets();
       const records = new Map();
       for (const [name, next] of changes) {
         const stored = next && {
@@ -76,9 +76,9 @@ test("the budget ledger's running totals equal the sum of the records, whatever 
           reserved: { cpu: next.cpu, memory: '1Gi' },
         };
         records.set(name, stored);
-        ledger.observe(name, stored && namespaceOf(name, stored));
+        ledger.observeNamespace(name, stored && namespaceOf(name, stored));
         const others = [...records].filter(([key, each]) => key !== 'one' && each?.owner.team === 'a');
-        expect(ledger.usage('a', 'one')).toEqual(
+        expect(ledger.usage({ kind: 'Environment', team: 'a', name: 'one' }, 'one').others).toEqual(
           others.map(([, each]) => recordedUsage(each)).reduce(addUsage, NO_USAGE),
         );
       }
@@ -101,8 +101,8 @@ describe('a fence', () => {
     expect(recordedFences(stored).map(({ object }) => object)).toEqual(fences);
   });
 
-  test('differs once any one of its values is changed', () => {
-    holds(
+  test('differs once someone changes any one of its values', async () => {
+    await holds(
       fc.property(
         fc.constantFrom(...leaves),
         fc.constantFrom('changed', 7, { matchLabels: { a: 'b' } }),
@@ -110,6 +110,7 @@ describe('a fence', () => {
           const live = structuredClone(fence);
           expect(diff(fence, live).type).toBe('none');
           valueAt(live, path.slice(0, -1))[path.at(-1)] = value;
+          live.metadata.managedFields = [{ manager: 'someone', fieldsV1: { 'f:spec': { [`f:${path[1]}`]: {} } } }];
           expect(diff(fence, live).type).toBe('update');
         },
       ),
@@ -130,16 +131,16 @@ test('10,000 validations and verdicts leave no memory behind', () => {
   expect(judge(10_000) - warm).toBeLessThan(2);
 });
 
-test('a path reads back as it was written', () => {
+test('a path reads back as it was written', async () => {
   const step = fc.oneof(fc.nat(99), fc.stringMatching(/^[a-z][a-z./-]{0,12}$/));
-  holds(
+  await holds(
     fc.property(fc.array(step, { minLength: 1 }), (path) => void expect(parsePath(formatPath(path))).toEqual(path)),
   );
 });
 
 describe('times', () => {
-  test('read back as they were written, to the second', () => {
-    holds(
+  test('read back as they were written, to the second', async () => {
+    await holds(
       fc.property(
         fc.integer({ min: 0, max: 2 ** 32 }),
         (seconds) => parseTime(formatTime(seconds * 1000)) === seconds * 1000,
@@ -170,6 +171,7 @@ describe('stored data of format 1 opens', () => {
     const opened = readRecord({ metadata: { name: 'pay-web', annotations: { 'berth.dev/record': record } } });
     expect(recordedUsage(opened)).toEqual({
       environments: 1n,
+      databases: 0n,
       cpu: 2_000_000_000n,
       memory: 2n ** 32n * 1_000_000_000n,
     });

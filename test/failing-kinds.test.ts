@@ -12,7 +12,7 @@ const probe = (path: string) => fetch(`${berth.controller().url}${path}`);
 
 /** Fails the lists and watches of one kind, as a broken conversion webhook does. */
 function failKind(plural: string) {
-  const everywhere = { method: 'GET', path: new RegExp(`/v1/${plural}$`) };
+  const everywhere = { method: 'GET', path: new RegExp(`/v1\\w*/${plural}$`) };
   const rule = berth.proxy.answer(everywhere, { status: 500 });
   berth.proxy.cutWatches(everywhere);
   return rule;
@@ -40,6 +40,23 @@ test.for(['from the start', 'after it was listed'])(
     await berth.ready('Kit', kit);
   },
 );
+
+test('a kind of request that fails holds up no other, and a Lockout still reaches its bindings', async () => {
+  const env = await environmentIn(berth);
+  const leaver = { user: 'leaver' };
+  await berth.file('Kit', `${env.team}/kit`, {
+    environment: 'dev',
+    access: [as('viewer', leaver), as('viewer', ALICE)],
+  });
+  await berth.allowed(leaver, env.namespace);
+  failKind('kits');
+  await berth.restart();
+  await env.file({ size: 'medium' });
+  await env.ready();
+  await berth.file('Lockout', 'leaver', { subject: leaver });
+  await berth.denied(leaver, env.namespace);
+  expect(await berth.can(ALICE, env.namespace)).toBe(true);
+});
 
 test('access is still removed while the watch on RoleBindings fails', async () => {
   const env = await environmentIn(berth, WITH_ALICE);

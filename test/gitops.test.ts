@@ -205,10 +205,11 @@ describe.concurrent("Argo CD's health check, in Lua 5.1", () => {
     const lockout = await berth.ready('Lockout', 'someone');
     const foreign = { op: 'add', path: '/status/conditions/-', value: { type: 'Scanned', status: 'True' } };
     const exception = { rule: 'budget', team: 'none', reason: 'Test', until: '2099-01-01T00:00:00Z' };
+    await berth.file('PolicyException', 'any', exception);
     const objects = [
       lockout,
       await eventually(() => berth.patch('Team', 'storefront?status', [foreign])),
-      await berth.file('PolicyException', 'any', exception),
+      await berth.ready('PolicyException', 'any'),
     ];
     for (const object of objects) expect(await health(object)).toMatch(/^Healthy/);
   });

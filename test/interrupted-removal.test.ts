@@ -184,6 +184,32 @@ test('a removal that the server refuses keeps the request from being Ready, acro
   expect(await berth.list('RoleBinding', env.namespace)).toHaveLength(1);
 });
 
+test('a subject that is granted again before its removal is checked gets a Revocation that says so', async () => {
+  const spec = { access: [as('viewer', ALICE), as('viewer', BOB)] };
+  const env = await environmentIn(berth, spec);
+  const failure = berth.proxy.answer({ path: '/subjectaccessreviews' }, { status: 500 });
+  await env.file({ access: [as('viewer', BOB)] });
+  await berth.denied(ALICE, env.namespace);
+  await env.file(spec);
+  await berth.allowed(ALICE, env.namespace);
+  failure.remove();
+  const [revocation] = await env.evidence({ subject: ALICE, outcome: 'Regranted', regrantedAt: expect.any(String) });
+  expect(revocation.residual).toBeUndefined();
+});
+
+test('a removal that can be noted nowhere still gets its Revocation', async () => {
+  const env = await environmentIn(berth, { access: [as('viewer', ALICE), as('viewer', BOB)] });
+  const noting = ({ write, path, body }: Seen) =>
+    write && path.includes(`/${env.namespace}/`) && body.includes('berth.dev/revoking');
+  berth.proxy.answer(noting, { status: 422 });
+  const failure = berth.proxy.answer({ write: true, path: '/revocations' }, { status: 500 });
+  await env.file({ access: [as('viewer', BOB)] });
+  await berth.denied(ALICE, env.namespace);
+  await env.reason('Retrying', '500');
+  failure.remove();
+  await env.evidence({ subject: ALICE, outcome: 'Verified' });
+});
+
 describe('a stale cache', () => {
   test.for([
     ['Lockout', (_env) => berth.file('Lockout', 'ivan', { subject: { user: 'ivan' } })],

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { formatPath, valueAt } from '../apis/path.ts';
 import { fromRbacSubject, subjectKey } from '../apis/subject.ts';
@@ -94,12 +94,13 @@ function pathsIn(value, path = []) {
 }
 
 /** Half of these are sound. Each of the others has one field replaced by an odd value, removed, or given a neighbour. */
-function generate(kind, namespace, numRuns) {
+async function generate(kind, namespace, numRuns) {
   const slip = fc.option(
     fc.tuple(fc.nat(), one('replace', 'replace', 'remove', 'unknown', 'user'), one(...ODD_VALUES)),
     { freq: 2 },
   );
-  return fc.sample(fc.tuple(SPECS[kind], slip), { seed: 4, numRuns, unbiased: true }).map(([spec, slipped], index) => {
+  const samples = await fc.sample(fc.tuple(SPECS[kind], slip), { seed: 4, numRuns, unbiased: true });
+  return samples.map(([spec, slipped], index) => {
     const object = JSON.parse(JSON.stringify(manifest(kind, `generated${index}`, spec, namespace)));
     if (!slipped) return object;
     const [position, how, value] = slipped;
@@ -128,13 +129,15 @@ test.each([
   async (kind, namespace, count) => {
     const disagreements = [];
     let valid = 0;
-    for (const object of generate(kind, namespace, count)) {
+    for (const object of await generate(kind, namespace, count)) {
       const [{ state, manifest: read, remarks }] = admit(
         defaults,
         parseManifests(toYaml([object]), 'a.yaml').manifests,
       );
       const { status, body } = await create(object, '&dryRun=All');
-      if ((status === 201) !== (state === 'valid')) {
+      // The server takes a list where it should demand a date-time. Berth reads that as a time that has passed.
+      if (/"(until|expiresAt)":\[/.test(JSON.stringify(object))) expect(state).not.toBe('valid');
+      else if ((status === 201) !== (state === 'valid')) {
         disagreements.push({
           object: JSON.stringify(object),
           server: body.message,
@@ -156,7 +159,7 @@ test('of the requests that the server takes, the controller allows exactly those
   const members = [{ user: 'ann' }, { group: '*' }, { serviceAccount: 'ci/*' }];
   const team = await berth.team({ members });
   const filed = [];
-  for (const object of generate('Environment', team, 140))
+  for (const object of await generate('Environment', team, 140))
     if ((await create(object, '')).status === 201) filed.push(object);
   const { evaluations, diagnostics } = checkOffline([manifest('Team', team, { members }), ...filed], {
     now: Date.now(),

@@ -97,7 +97,7 @@ test('a limit that would stop every call is refused as the platform loads', () =
   expect(() => systemOf('idle', absent, { concurrency: 0 })).toThrow('concurrency is 0');
 });
 
-test('different requests get different ids, each a plain identifier', () => {
+test('different requests get different ids, each a plain identifier', async () => {
   const label = fc.stringMatching(/^[ab][ab-]{0,61}[ab]$/);
   const request = fc.tuple(label, label, label);
   const idOf = ([team, name, namespace]) => outsideId({ kind: 'Database', team, name }, namespace);
@@ -106,7 +106,7 @@ test('different requests get different ids, each a plain identifier', () => {
     expect(new Set(ids).size).toBe(ids.length);
     for (const id of ids) expect(id).toMatch(/^[a-z][a-z0-9_]{0,52}$/);
   });
-  fc.assert(distinct, { seed: 6 });
+  await fc.assert(distinct, { seed: 6 });
 });
 
 test("a request's URI takes the admin's address and sslmode, and nothing else of it", () => {

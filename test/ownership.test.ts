@@ -71,13 +71,13 @@ describe.concurrent('a namespace', () => {
     await berth.reason('Team', env.namespace, 'NamespaceTaken');
     expect(await berth.can(MALLORY, env.namespace, 'create environments.berth.dev')).toBe(false);
 
+    await berth.file('Environment', `${env.team}/a-b`, SPEC);
+    await berth.ready('Environment', `${env.team}/a-b`);
     await berth.file('Team', `${env.team}-a`, {});
     await berth.ready('Team', `${env.team}-a`);
     await berth.file('Environment', `${env.team}/a`, {});
     await berth.reason('Environment', `${env.team}/a`, 'NamespaceTaken', `Team ${env.team}-a`);
 
-    await berth.file('Environment', `${env.team}/a-b`, SPEC);
-    await berth.ready('Environment', `${env.team}/a-b`);
     await berth.remove('Environment', `${env.team}/a-b`);
     await berth.gone('Environment', `${env.team}/a-b`);
     await berth.file('Environment', `${env.team}-a/b`, {});

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { readRecord } from '../apis/record.ts';
 import { fromRbacSubject, subjectKey } from '../apis/subject.ts';
 import { toYaml } from '../cli/output/yaml.ts';
-import { networkChanges } from '../cli/plan/network.ts';
+import { networkChanges } from '../engine/network/paths.ts';
 import { ANYONE } from './support/admin.ts';
 import { useBerth } from './support/berth.ts';
 import { manifest } from './support/offline.ts';

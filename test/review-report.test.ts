@@ -1,5 +1,5 @@
 import { Ajv } from 'ajv';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { commonPorts } from '../apis/network-policy.ts';
@@ -23,14 +23,14 @@ const text = (pieces: Iterable<string>) => [...pieces].join('');
 const shop = () => new Sample().team('shop');
 const ANA = { user: 'ana' };
 
-test('the report does not depend on the order in which objects were read', () => {
+test('the report does not depend on the order in which objects were read', async () => {
   const sample = smallFleet();
   const shuffled = fc.shuffledSubarray(sample.objects, { minLength: sample.objects.length });
   const scopes = fc.constantFrom({}, { user: 'leaver@example.com', groups: ['payments-devs'] });
   const alike = fc.property(shuffled, scopes, (objects, scope) => {
     expect(buildReport(sample.snapshot(objects), scope)).toEqual(buildReport(sample.snapshot(), scope));
   });
-  fc.assert(alike, { seed: 8, numRuns: 20 });
+  await fc.assert(alike, { seed: 8, numRuns: 20 });
 });
 
 describe('what needs attention', () => {
@@ -227,7 +227,7 @@ describe('network paths', () => {
     expect(pathsOf(allowTo, allowFrom)).toEqual(paths),
   );
 
-  test('a port is open exactly when both ends open it', () => {
+  test('a port is open exactly when both ends open it', async () => {
     const rule = fc.record({
       port: fc.integer({ min: 1, max: 6 }),
       more: fc.nat(3),
@@ -246,7 +246,7 @@ describe('network paths', () => {
       fc.integer({ min: 1, max: 9 }),
       (one, other, at) => opens(commonPorts(one, other), at) === (opens(one, at) && opens(other, at)),
     );
-    fc.assert(agrees, { seed: 8, numRuns: 500 });
+    await fc.assert(agrees, { seed: 8, numRuns: 500 });
   });
 });
 

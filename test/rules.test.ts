@@ -50,12 +50,12 @@ describe('production-write-access', () => {
   const oncall = { tier: 'production', access: [{ user: 'oncall', role: 'developer' }] };
   const rule = 'production-write-access';
 
-  test('leaves people only viewing in production, and changes nothing below it', () => {
+  test('leaves people only viewing in production, and changes nothing below it', async () => {
     const subject = fc.constantFrom({ user: 'a' }, { group: 'a' }, { serviceAccount: 'a/a' });
     const entry = fc
       .tuple(subject, fc.constantFrom('viewer', 'developer', 'deployer'))
       .map(([who, role]) => ({ ...who, role }));
-    fc.assert(
+    await fc.assert(
       fc.property(
         fc.constantFrom('staging', 'production'),
         fc.uniqueArray(entry, { selector: JSON.stringify }),
@@ -135,7 +135,7 @@ describe('production-network', () => {
     expect([denies('allowFrom', peers), denies('allowTo', peers)]).toEqual([denied, denied]);
   });
 
-  test('denies the whole address space however it is cut up', () => {
+  test('denies the whole address space however it is cut up', async () => {
     const cut = (cuts) => {
       const blocks = [{ first: 0, prefix: 0 }];
       for (const at of cuts) {
@@ -146,7 +146,7 @@ describe('production-network', () => {
         ({ first, prefix }) => `${[24, 16, 8, 0].map((shift) => (first >>> shift) & 255).join('.')}/${prefix}`,
       );
     };
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(fc.nat(), { maxLength: 30, size: 'max' }), (cuts) => denies('allowTo', cidrs(...cut(cuts)))),
       seeded,
     );
@@ -226,9 +226,9 @@ describe('tier-downgrade', () => {
 describe('budget', () => {
   const CPU = { small: 2, medium: 8, large: 16 };
 
-  test('admits each request that still fits, in order, and never more than the budget', () => {
+  test('admits each request that still fits, in order, and never more than the budget', async () => {
     const sizes = fc.array(fc.constantFrom(...Object.keys(CPU)), { maxLength: 8 });
-    fc.assert(
+    await fc.assert(
       fc.property(sizes, fc.nat(6), fc.nat(40), fc.nat(80), (filed, environments, cpu, memory) => {
         const budget = { environments, cpu: `${cpu * 1000}m`, memory: `${memory * 1024}Mi` };
         const { evaluations } = checkOffline([
@@ -382,14 +382,14 @@ describe('a rule', () => {
 });
 
 describe('grants', () => {
-  test('in force are exactly those asked for that are listed, not locked out and not past their time', () => {
+  test('in force are exactly those asked for that are listed, not locked out and not past their time', async () => {
     const user = fc.constantFrom('a', 'b', 'c');
     const entry = fc.record({
       user,
       role: fc.constantFrom('viewer', 'developer'),
       until: fc.constantFrom(undefined, PAST, FUTURE),
     });
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(entry), fc.uniqueArray(user), fc.uniqueArray(user), (access, listed, locked) => {
         const lockouts = locked.map((name) => manifest('Lockout', name, { subject: { user: name } }));
         const report = checkOffline([
@@ -426,8 +426,8 @@ describe('a quantity', () => {
     expect(parseQuantity(text)).toBeUndefined();
   });
 
-  test('is the same amount once it is written to a record and read back', () => {
-    fc.assert(
+  test('is the same amount once it is written to a record and read back', async () => {
+    await fc.assert(
       fc.property(fc.nat(), fc.constantFrom('', 'k', 'Ki', 'M', 'Mi', 'Gi', 'Ti'), (number, suffix) => {
         const [memory, cpu] = [parseQuantity(number + suffix), parseQuantity(`${number}m`)];
         expect([parseQuantity(formatMemory(memory)), parseQuantity(formatCpu(cpu))]).toEqual([memory, cpu]);
@@ -438,9 +438,9 @@ describe('a quantity', () => {
 });
 
 describe('a subject', () => {
-  test('fits a pattern just when a regular expression says so', () => {
+  test('fits a pattern just when a regular expression says so', async () => {
     const over = (...letters) => fc.string({ unit: fc.constantFrom(...letters), minLength: 1, maxLength: 6 });
-    fc.assert(
+    await fc.assert(
       fc.property(over('a', 'b', '.', '*'), over('a', 'b', '.'), (pattern, name) => {
         const expression = new RegExp(`^${pattern.replaceAll('.', '\\.').replaceAll('*', '.*')}$`);
         expect(matchesSubject({ user: pattern }, { user: name })).toBe(expression.test(name));

@@ -196,7 +196,7 @@ test('500 reconnects leave no connection, listener, handle or memory behind', as
   expect(proxy.connections()).toBe(1);
 });
 
-test('however answers, events and lists interleave, a key only moves forward and ends as the server has it', () => {
+test('however answers, events and lists interleave, a key only moves forward and ends as the server has it', async () => {
   const steps = fc.array(fc.constantFrom('put', 'delete', 'ownPut', 'ownDelete', 'answer', 'lose', 'event', 'list'), {
     size: 'large',
   });
@@ -250,5 +250,5 @@ test('however answers, events and lists interleave, a key only moves forward and
     expect(versions).toEqual([...new Set(versions)].sort((a, b) => a - b));
     expect(store.packed.get(key)).toEqual(live?.packed);
   });
-  fc.assert(property, { seed: 11, numRuns: 3000 });
+  await fc.assert(property, { seed: 11, numRuns: 3000 });
 });

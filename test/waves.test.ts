@@ -1,7 +1,6 @@
-import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { useBerth } from './support/berth.ts';
-import { temporaryFolder } from './support/run.ts';
+import { deliverTo } from './support/deliver.ts';
 import { eventually } from './support/wait.ts';
 
 const berth = useBerth();
@@ -13,17 +12,7 @@ const BREAKS_DEVELOPMENT =
 let team: string;
 let apart: string;
 
-/** Rolls out a platform whose Environment has these options, given as code. */
-async function deliver(options: string, rest = '') {
-  const code = `
-    import { DEFAULT_SIZES, definePlatform, defineRule, environment, inNamespace } from 'berth';
-    import defaults from 'berth/platform';
-    import { k8s } from 'cdk8s-plus-28';
-    export default definePlatform({ extends: defaults, compositions: [environment(${options})], ${rest} });`;
-  await berth.killControllers();
-  await berth.install(join(temporaryFolder({ 'berth.config.ts': code }), 'berth.config.ts'));
-  return berth.restart();
-}
+const deliver = (options: string, rest?: string) => deliverTo(berth, options, rest);
 
 const label = async (name) => (await berth.get('Namespace', `${team}-${name}`)).metadata.labels.edition;
 const waveOf = async (name) => (await berth.get('Environment', `${team}/${name}`)).status.rollout?.state;
@@ -74,7 +63,7 @@ describe('a new platform', () => {
 
   test('that breaks development halts there, across a restart too, while the others keep their fences and lose access as ever', async () => {
     await deliver(
-      "{ labels: { edition: 'two' }, sizes: { small: { quota: { ...DEFAULT_SIZES.small.quota, pods: '-1' } } } }",
+      "{ labels: { edition: 'two' }, sizes: { small: { quota: { ...DEFAULT_SIZES.small.quota, pods: '1.5' } } } }",
     );
     await expectHalted('Rejected');
     const controller = await berth.restart();

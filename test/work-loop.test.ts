@@ -96,7 +96,7 @@ test('bulk removals keep advancing, oldest included, however many lone changes a
   expect(keys()).toEqual(expect.arrayContaining(removals));
 });
 
-test('whatever is added and taken, the queue yields each waiting key once, at its highest priority', () => {
+test('whatever is added and taken, the queue yields each waiting key once, at its highest priority', async () => {
   const step = fc.record({
     key: fc.stringMatching(/^[abc]\/[123]$/),
     rank: fc.nat(2),
@@ -119,7 +119,7 @@ test('whatever is added and taken, the queue yields each waiting key once, at it
       expect(queue.depth(priority)).toBe([...model.values()].filter((each) => each === rank).length);
     }
   });
-  fc.assert(property, { seed: 7 });
+  await fc.assert(property, { seed: 7 });
 });
 
 test('a removal starts at once while every worker is stuck', async () => {

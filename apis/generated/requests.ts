@@ -188,6 +188,8 @@ export interface components {
             budget?: {
                 /** @description How many namespaces. */
                 environments?: number;
+                /** @description How many Databases, and other resources outside the cluster. */
+                databases?: number;
                 /** @description The CPU that their quotas may request, such as "40". */
                 cpu?: number | string;
                 /** @description The memory that their quotas may request, such as 80Gi. */
@@ -202,6 +204,8 @@ export interface components {
             team: string;
             /** @description The request that it covers. Without it, all of the team's requests. */
             request?: string;
+            /** @description The kind of request that it covers, such as Environment. Without it, every kind. */
+            kind?: string;
             /** @description The subject whose grants it covers. Without it, any subject and the request's own findings. */
             subject?: {
                 /** @description A user, as the cluster authenticates them. */

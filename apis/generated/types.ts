@@ -192,6 +192,13 @@ export interface components {
                 /** @description What to do. */
                 remedy: string;
             }[];
+            /** @description The PolicyExceptions that waive a finding about it. */
+            exceptions?: {
+                /** @description The exception. */
+                name: string;
+                /** @description The rule that it waives. */
+                rule: string;
+            }[];
             /** @description Objects that are not ready and do not block the request. */
             notReady?: string[];
             /** @description The last foreign change that Berth took back. */
@@ -221,6 +228,10 @@ export interface components {
                 tier: string;
                 /** @description Whether it was Ready before the change. */
                 wasReady: boolean;
+                /** @description A revision under which it was Ready. Going back to that one takes it out of the rollout. */
+                from?: string;
+                /** @description The new revision, once that has accepted it. A later refusal is then not held against the platform. */
+                acceptedBy?: string;
             };
         };
         /** @description What the platform allows this team. */
@@ -251,6 +262,8 @@ export interface components {
             budget?: {
                 /** @description How many namespaces. */
                 environments?: number;
+                /** @description How many Databases, and other resources outside the cluster. */
+                databases?: number;
                 /** @description The CPU that their quotas may request, such as "40". */
                 cpu?: number | string;
                 /** @description The memory that their quotas may request, such as 80Gi. */
@@ -340,6 +353,8 @@ export interface components {
             team: string;
             /** @description The request that it covers. Without it, all of the team's requests. */
             request?: string;
+            /** @description The kind of request that it covers, such as Environment. Without it, every kind. */
+            kind?: string;
             /** @description The subject whose grants it covers. Without it, any subject and the request's own findings. */
             subject?: {
                 /** @description A user, as the cluster authenticates them. */
@@ -356,6 +371,44 @@ export interface components {
              * @description When it lapses. Access that depends on it is removed then.
              */
             until: string;
+        };
+        /**
+         * @description What Berth last observed.
+         * @default {}
+         */
+        PolicyExceptionStatus: {
+            /**
+             * @description The generation last acted on.
+             * @default -1
+             */
+            observedGeneration: number;
+            /** @description Ready, with Reconciling (wait) or Stalled (act) while it is False; or Expired. */
+            conditions?: {
+                /** @description Ready, Reconciling, Stalled or Expired. Other controllers may add their own. */
+                type: string;
+                /**
+                 * @description Whether the condition holds.
+                 * @enum {string}
+                 */
+                status: "True" | "False" | "Unknown";
+                /** @description Why, as one word from a closed list. */
+                reason?: string;
+                /** @description The cause and the next step. */
+                message?: string;
+                /** @description The generation that this condition describes. */
+                observedGeneration?: number;
+                /**
+                 * Format: date-time
+                 * @description Since when it has held.
+                 */
+                lastTransitionTime?: string;
+            }[];
+            /** @description How many requests and retained namespaces depend on it. */
+            waivesCount?: number;
+            /** @description The first 100 of them, as Kind team/name. */
+            waives?: string[];
+            /** @description Why it may not do what was meant, such as a rule, team or request that does not exist. */
+            warnings?: string[];
         };
         /** @description Who is locked out, and why. */
         LockoutSpec: {
@@ -476,14 +529,19 @@ export interface components {
             removedAt: string;
             /**
              * Format: date-time
+             * @description When Berth granted it again, if that was before the checks.
+             */
+            regrantedAt?: string;
+            /**
+             * Format: date-time
              * @description When the checks were made.
              */
             verifiedAt: string;
             /**
-             * @description Verified: the subject can no longer act there, beyond its remainingRoles. Residual: it still can, through a binding in residual. GroupsUnchecked: a user is out by name, but groups still get in and Berth was not told the user's groups.
+             * @description Verified: the subject can no longer act there, beyond its remainingRoles. Residual: it still can, through a binding in residual. GroupsUnchecked: a user is out by name, but groups still get in and Berth was not told the user's groups. Regranted: Berth had granted the role again by the time of the checks.
              * @enum {string}
              */
-            outcome: "Verified" | "Residual" | "GroupsUnchecked";
+            outcome: "Verified" | "Residual" | "GroupsUnchecked" | "Regranted";
             /** @description The groups that the subject was checked with. */
             groups?: string[];
             /** @description What was asked. */
@@ -514,6 +572,7 @@ export type RequestStatus = components['schemas']['RequestStatus'];
 export type TeamSpec = components['schemas']['TeamSpec'];
 export type TeamStatus = components['schemas']['TeamStatus'];
 export type PolicyExceptionSpec = components['schemas']['PolicyExceptionSpec'];
+export type PolicyExceptionStatus = components['schemas']['PolicyExceptionStatus'];
 export type LockoutSpec = components['schemas']['LockoutSpec'];
 export type LockoutStatus = components['schemas']['LockoutStatus'];
 export type RevocationSpec = components['schemas']['RevocationSpec'];

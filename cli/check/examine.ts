@@ -4,6 +4,7 @@ import { isA, NAMESPACES } from '../../apis/resources.ts';
 import { TEAMS, type Team } from '../../apis/team.ts';
 import type { Evaluation } from '../../engine/evaluate.ts';
 import type { Input } from '../../engine/judge.ts';
+import type { ChangeSet } from '../../engine/lifecycle/change-set.ts';
 import type { Platform } from '../../engine/platform.ts';
 import type { Situation } from '../../engine/situation.ts';
 import type { Contents, Manifest } from '../files/read.ts';
@@ -20,7 +21,7 @@ export interface ExamineOptions {
   readonly namespace?: string;
   readonly describe?: Describe;
   /** Told of each valid request as it is judged. */
-  onEvaluated?(evaluation: Evaluation): void;
+  onEvaluated?(evaluation: Evaluation, changes: ChangeSet): void;
 }
 
 /** A rule that could not be heard, for want of an input. */
@@ -55,11 +56,11 @@ export function examine(platform: Platform, { manifests, problems }: Contents, o
 
   for (const admission of hostsFirst(admissions, ({ manifest }) => manifest.object)) {
     const { manifest } = admission;
-    const { evaluation, remarks } = judge(fleet, admission, options.describe);
+    const { evaluation, changes, remarks } = judge(fleet, admission, options.describe);
     tell(manifest, [...admission.remarks, ...remarks]);
-    if (!evaluation) continue;
+    if (!evaluation || !changes) continue;
     countSkipped(evaluation, skipped);
-    options.onEvaluated?.(evaluation);
+    options.onEvaluated?.(evaluation, changes);
     if (evaluation.verdict.type !== 'accepted') continue;
     links.add(evaluation.situation, evaluation.verdict);
     linked.push([manifest, evaluation.situation]);
@@ -79,7 +80,7 @@ function fleetOf(
   const fleet = new Fleet(platform, 'files', now);
   for (const { manifest, state } of admissions) if (state === 'valid') fleet.put(manifest.object);
   // Consent to an adoption is given in the cluster, so its absence from a file says nothing.
-  const adopted = new Set([...fleet.requests.values()].map(({ spec }) => spec.namespace));
+  const adopted = new Set(fleet.requests.map(({ spec }) => spec.namespace));
   for (const { object } of manifests) {
     if (isA(NAMESPACES, object) && (readRecord(object) || !adopted.has(object.metadata.name))) fleet.put(object);
   }

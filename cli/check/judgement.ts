@@ -1,10 +1,14 @@
+import { ownerOf } from '../../apis/marks.ts';
 import { isRecord } from '../../apis/object.ts';
 import { formatPath, valueAt } from '../../apis/path.ts';
 import { RECORD_VERSION } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
 import { didYouMean } from '../../apis/suggest.ts';
+import { TEAMS } from '../../apis/team.ts';
+import { namespaceOf } from '../../engine/acceptance.ts';
 import { decide, type Evaluation, evaluate } from '../../engine/evaluate.ts';
-import { asksToBeExpired } from '../../engine/lifetime.ts';
+import type { ChangeSet } from '../../engine/lifecycle/change-set.ts';
+import { changeSetOf } from '../../engine/lifecycle/reconcile.ts';
 import type { Finding } from '../../policies/findings.ts';
 import type { Fleet } from '../fleet/fleet.ts';
 import type { Remark } from './diagnostic.ts';
@@ -12,31 +16,38 @@ import { type Describe, fromFinding, remarksOn } from './remarks.ts';
 
 export interface Judged {
   /** Missing for a request that the API server would refuse. */
+  readonly changes?: ChangeSet;
   readonly evaluation?: Evaluation;
   readonly remarks: readonly Remark[];
 }
 
-/** Evaluates a valid request, and lets it take its namespace and its share of the budget from those that follow. */
-export function judgeValid(fleet: Fleet, request: Request, describe?: Describe): Judged {
-  const evaluation = evaluate(fleet.platform, request, fleet);
-  const { situation, verdict } = evaluation;
-  const { host, obstacle, namespace, owner, record, tier } = situation;
-  if (!host && !obstacle) {
-    const lives = verdict.type === 'accepted' && !asksToBeExpired(request, fleet.now);
-    // One that is denied reserves nothing. Its name still collides, and it is better to hear of that now.
-    const claim = record ?? { version: RECORD_VERSION, owner, state: 'active', tier };
-    fleet.record(namespace, lives ? verdict.record : claim);
+/** Judges a request that is in the snapshot, and lets it take its namespace and its budget from those that follow. */
+export function judgeValid(fleet: Fleet, request: Request, describe?: Describe): Required<Judged> {
+  const changes = changeSetOf(fleet.platform, ownerOf(request), fleet);
+  // A request that has ended needs no verdict in a cluster. In a file it still gets one.
+  const evaluation = changes.evaluation ?? evaluate(fleet.platform, request, fleet);
+  const { host, obstacle, namespace, owner, record, tier } = evaluation.situation;
+  for (const action of changes.actions) if (action.step === 'record') fleet.apply(owner, action);
+  // One that is denied reserves nothing. Its name still collides, and it is better to hear of that now.
+  if (!host && !obstacle && !record && !changes.accepted) {
+    fleet.putRecord(namespaceOf(namespace, { version: RECORD_VERSION, owner, state: 'active', tier }));
   }
   const hidden = obstacle ? findingsDespite(evaluation).filter(({ subject }) => !subject) : [];
   return {
+    changes,
     evaluation,
     remarks: [...remarksOn(evaluation, describe), ...hidden.map(fromFinding), ...nearTeam(fleet, owner.team)],
   };
 }
 
 /** A Team that is missing from the files may be elsewhere, unless one of nearly its name is there. */
-function nearTeam({ teams }: Fleet, name: string): Remark[] {
-  const remedy = teams.has(name) ? undefined : didYouMean(name, teams.keys());
+function nearTeam(fleet: Fleet, name: string): Remark[] {
+  const remedy = fleet.team(name)
+    ? undefined
+    : didYouMean(
+        name,
+        fleet.all(TEAMS).map(({ metadata }) => metadata.name),
+      );
   const message = `The files have no Team ${name}.`;
   return remedy ? [{ severity: 'warning', rule: 'placement', path: ['metadata', 'namespace'], message, remedy }] : [];
 }

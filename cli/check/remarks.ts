@@ -2,12 +2,12 @@ import { parsePath } from '../../apis/path.ts';
 import type { PolicyException } from '../../apis/policy-exception.ts';
 import type { Reason } from '../../apis/reasons.ts';
 import { describeSubject } from '../../apis/subject.ts';
-import { didYouMean } from '../../apis/suggest.ts';
 import type { Team } from '../../apis/team.ts';
 import { hasPassed } from '../../apis/time.ts';
 import type { Evaluation } from '../../engine/evaluate.ts';
 import type { Grant } from '../../engine/grants.ts';
 import type { Judgement } from '../../engine/judge.ts';
+import { flawsOf } from '../../engine/lifecycle/exception.ts';
 import { asksToBeExpired } from '../../engine/lifetime.ts';
 import type { Refused } from '../../engine/render.ts';
 import type { Situation } from '../../engine/situation.ts';
@@ -95,19 +95,13 @@ export function remarksOnTeam(team: Team, fleet: Fleet): Remark[] {
   return [...placement, ...findings.map(fromFinding)];
 }
 
-/** The API server takes an exception that can never apply, and nothing else would say so. */
-export function remarksOnException({ spec }: PolicyException, { platform, now }: Fleet): Remark[] {
-  const warn = (field: string, message: string, remedy: string): Remark[] => [
-    { severity: 'warning', rule: 'exception', path: ['spec', field], message, remedy },
-  ];
-  const rule = platform.rules.find(({ name }) => name === spec.rule);
-  if (!rule) {
-    const names = platform.rules.map(({ name }) => name);
-    const remedy = didYouMean(spec.rule, names) ?? `These can: ${names.join(', ')}.`;
-    return warn('rule', `No rule named ${spec.rule} can be waived.`, remedy);
-  }
-  if (spec.subject && !rule.grant) {
-    return warn('subject', `The rule ${rule.name} judges whole requests, so this waives nothing.`, 'Remove subject.');
-  }
-  return hasPassed(spec.until, now) ? warn('until', 'The exception has lapsed.', 'Remove it, or renew it.') : [];
+export function remarksOnException(exception: PolicyException, { platform, now }: Fleet): Remark[] {
+  const lapsed = { field: 'until', message: 'The exception has lapsed.', remedy: 'Remove it, or renew it.' };
+  const flaws = [...flawsOf(exception, platform), ...(hasPassed(exception.spec.until, now) ? [lapsed] : [])];
+  return flaws.map(({ field, ...words }) => ({
+    severity: 'warning',
+    rule: 'exception',
+    path: ['spec', field],
+    ...words,
+  }));
 }

@@ -21,8 +21,8 @@ export async function render(paths: readonly string[], options: RenderOptions): 
     now: Date.now(),
     namespace: options.namespace,
     describe,
-    onEvaluated(evaluation) {
-      rendered.push(renderedObjects(evaluation));
+    onEvaluated(_, changes) {
+      rendered.push(renderedObjects(changes));
       line.update(`Rendering ${rendered.length} of ${contents.manifests.length}`);
     },
   });

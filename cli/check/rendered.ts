@@ -1,23 +1,16 @@
 import { ANNOTATIONS } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
-import { isFence } from '../../apis/resources.ts';
-import { namespaceOf } from '../../engine/acceptance.ts';
-import { wantedAccess, wantedBindings } from '../../engine/access-plan.ts';
 import { buildBinding } from '../../engine/bindings.ts';
-import type { Evaluation } from '../../engine/evaluate.ts';
-import { asksToBeExpired } from '../../engine/lifetime.ts';
+import type { ChangeSet } from '../../engine/lifecycle/change-set.ts';
 
-/** In the order in which they are applied: the namespace, its fences, the rest, and last the grants. */
-export function renderedObjects({ situation, verdict, grants }: Evaluation): KubeObject[] {
-  const { owner, namespace, host, request, facts } = situation;
-  if (verdict.type !== 'accepted' || asksToBeExpired(request, facts.now)) return [];
-  const children = verdict.children.map(({ object }) => object);
-  return [
-    ...(host ? [] : [namespaceOf(namespace, verdict.record)]),
-    ...children.filter(isFence),
-    ...children.filter((object) => !isFence(object)),
-    ...wantedBindings(wantedAccess(situation, grants), [], facts.now).map((binding) => buildBinding(owner, binding)),
-  ].map(withoutBookkeeping);
+/** What an accepted request's actions would write, in their order: the namespace, its guardrails, the rest, and the grants. */
+export function renderedObjects({ owner, actions, accepted }: ChangeSet): KubeObject[] {
+  const written = (accepted ? actions : []).flatMap((action) => {
+    if (action.type === 'record') return action.step === 'record' ? action.object : [];
+    if (action.type === 'grant') return buildBinding(owner, action.binding);
+    return action.type === 'apply' ? action.child.object : [];
+  });
+  return written.map(withoutBookkeeping);
 }
 
 export const BOOKKEEPING: readonly string[] = [

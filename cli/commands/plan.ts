@@ -8,6 +8,7 @@ const KINDS = Object.keys(FAILURES).join(', ');
 const MORE = `
 Examples:
   berth plan teams/payments --prune --fail-on deletion,denial
+  berth plan --delete teams/payments/team.yaml
   berth plan --platform berth.config.ts --fail-on access-loss
 
 It only reads: the ClusterRole berth:reviewer is enough. Exits with 1 if a file
@@ -23,6 +24,11 @@ export function planCommand(): Command {
   return new Command('plan')
     .description('Show what would change in a cluster, access first')
     .argument('[path...]', "files, folders or -; without any, the platform's code over the whole fleet")
+    .option(
+      '--delete <path>',
+      'plan to delete the objects in this file or folder (repeatable)',
+      (path, earlier: string[] = []) => [...earlier, path],
+    )
     .option('--prune', 'plan to delete the requests that the paths lack, in their teams or that of -n')
     .option('--fail-on <changes>', `exit with 1 on any of ${KINDS}`, failures)
     .addOption(excludeOption())

@@ -14,6 +14,7 @@ export type Code =
   | 'ForeignFinalizer'
   | 'FieldConflict'
   | 'RolloutHalted'
+  | 'RolloutWaiting'
   | 'NotReady';
 
 export interface Diagnosis {

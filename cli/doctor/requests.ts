@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describeOwner, FINALIZER, ownerOf } from '../../apis/marks.ts';
 import type { Request } from '../../apis/request.ts';
 import { findCondition } from '../../apis/status.ts';
-import { count, some } from '../output/text.ts';
+import { some } from '../output/text.ts';
 import { type Diagnosis, type Examination, FINISH_FINALIZER, SECOND_LOOK_MS, SEE_CONTROLLER } from './diagnosis.ts';
+import { checkRollout, stateOf } from './rollout.ts';
 import { readScope, type Scope } from './scope.ts';
 
 /** In a whole fleet, something is always on its way. Only a wait longer than this is called stuck. */
@@ -11,8 +12,10 @@ const PATIENCE_MS = 120_000;
 
 export async function checkRequests(examination: Examination, scope: Scope, first: Request[]): Promise<Diagnosis[]> {
   const late = new Map(first.filter(isUnobserved).map(({ metadata }) => [metadata.uid, metadata.generation]));
-  if (late.size > 0) await sleep(SECOND_LOOK_MS, undefined, { signal: examination.signal });
-  const requests = late.size > 0 ? await readScope(examination, scope) : first;
+  const moving = new Set(first.filter((request) => stateOf(request) === 'Moving').map(({ metadata }) => metadata.uid));
+  const again = late.size + moving.size > 0;
+  if (again) await sleep(SECOND_LOOK_MS, undefined, { signal: examination.signal });
+  const requests = again ? await readScope(examination, scope) : first;
   const diagnoses = requests.flatMap((request) => {
     const { uid, generation } = request.metadata;
     const verdict = isUnobserved(request)
@@ -20,7 +23,7 @@ export async function checkRequests(examination: Examination, scope: Scope, firs
       : (heldByOthers(request) ?? notReady(request, scope.name === undefined ? PATIENCE_MS : 0));
     return verdict ? [{ ...verdict, subject: describeOwner(ownerOf(request)) }] : [];
   });
-  return [...haltedRollout(requests), ...diagnoses];
+  return [...(await checkRollout(examination, scope, requests, moving)), ...diagnoses];
 }
 
 type Verdict = Omit<Diagnosis, 'subject'>;
@@ -66,20 +69,4 @@ function notReady(request: Request, patienceMs: number): Verdict | undefined {
     problem,
     fix: `${stalled ? 'Do as its message says; nothing changes until then' : 'Berth keeps trying'}. ${more}`,
   };
-}
-
-function haltedRollout(requests: Request[]): Diagnosis[] {
-  const waiting = requests.filter(({ status }) => status?.rollout?.state === 'Waiting').length;
-  const behind = waiting > 0 ? `, with ${count(waiting, 'request')} waiting` : '';
-  return requests
-    .filter(({ status }) => status?.rollout?.state === 'Broken')
-    .map((request) => {
-      const { reason, message } = findCondition(request.status, 'Ready') ?? {};
-      return {
-        code: 'RolloutHalted',
-        subject: describeOwner(ownerOf(request)),
-        problem: `The platform change broke it and halted at the ${request.status?.rollout?.tier} wave${behind}. ${reason}: ${message}`,
-        fix: 'Deliver a mended platform, or the previous one. berth plan shows what a platform would change.',
-      };
-    });
 }

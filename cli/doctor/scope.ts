@@ -1,4 +1,5 @@
 import type { Kind } from '../../apis/kind.ts';
+import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
 import type { Request } from '../../apis/request.ts';
 import { TEAMS } from '../../apis/team.ts';
 import { isApiError } from '../../controller/kube/errors.ts';
@@ -15,7 +16,7 @@ export interface Scope {
 
 /** Reads `[KIND/][TEAM/]NAME`. A kind is written in any way that kubectl takes. */
 export function parseScope(platform: Platform, text: string | undefined, team: string | undefined): Scope {
-  const kinds = platform.kinds.filter(({ status }) => status);
+  const kinds = platform.kinds.filter((kind) => kind.status && kind !== POLICY_EXCEPTIONS);
   if (text === undefined) return { kinds, team };
   const parts = text.trim().split('/');
   const word = parts.length > 1 ? parts[0]?.toLowerCase().split('.')[0] : undefined;

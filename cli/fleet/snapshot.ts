@@ -1,8 +1,9 @@
 import { LOCKOUTS } from '../../apis/lockout.ts';
-import { MANAGED, markedOwner } from '../../apis/marks.ts';
+import { MANAGED } from '../../apis/marks.ts';
 import type { KubeObject, Resource } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
-import { isA, isSealed, NAMESPACES, ROLE_BINDINGS, SECRETS, typeOf } from '../../apis/resources.ts';
+import { isA, isSealed, NAMESPACES, QUOTAS, ROLE_BINDINGS, SECRETS, typeOf } from '../../apis/resources.ts';
 import { TEAMS } from '../../apis/team.ts';
 import { isApiError } from '../../controller/kube/errors.ts';
 import { ownOrForeign, sealedChild, withoutManagers } from '../../controller/watch/projections.ts';
@@ -37,52 +38,29 @@ export async function readFleet(reading: Reading, now: number): Promise<Fleet> {
   return fleet;
 }
 
-/** The live objects of the types that a platform creates, and every RoleBinding: Berth's and others' alike. */
-export class Children {
-  readonly #byNamespace: Map<string, KubeObject[]>;
-  readonly #byOwner: Map<string, KubeObject[]>;
-
-  /** @param unread The types that the caller may not list, as `v1/Secret`. Of those, absence means nothing. */
-  readonly all: readonly KubeObject[];
-  readonly unread: readonly string[];
-
-  constructor(all: readonly KubeObject[], unread: readonly string[]) {
-    this.all = all;
-    this.unread = unread;
-    this.#byNamespace = Map.groupBy(all, ({ metadata }) => metadata.namespace ?? '');
-    this.#byOwner = Map.groupBy(all, (object) => markedOwner(object) ?? '');
-  }
-
-  in(namespace: string): readonly KubeObject[] {
-    return this.#byNamespace.get(namespace) ?? [];
-  }
-
-  /** Those that carry the mark of this `ownerKey`, wherever they are. */
-  of(owner: string): readonly KubeObject[] {
-    return this.#byOwner.get(owner) ?? [];
-  }
-}
-
-/** The children in these namespaces. Of Secrets only Berth's own are read, and only their metadata is kept. */
-export async function readChildren(reading: Reading, namespaces: ReadonlySet<string>): Promise<Children> {
+/** Adds the children in these namespaces. Of Secrets only Berth's own are read, and only their metadata is kept. */
+export async function readChildren(reading: Reading, fleet: Fleet, namespaces: ReadonlySet<string>): Promise<void> {
   const others = childResources(reading.platform).filter((resource) => !isA(ROLE_BINDINGS, resource));
   const objects: KubeObject[] = [];
-  const unread: string[] = [];
   const read = async (resource: Resource): Promise<void> => {
     const labelSelector = isA(SECRETS, resource) ? MANAGED : undefined;
+    // A budget counts the quotas of all a team's namespaces.
+    const where = isA(QUOTAS, resource) ? undefined : namespaces;
     try {
-      await forEach(reading, resource, { namespaces, labelSelector }, (object) => objects.push(projected(object)));
+      await forEach(reading, resource, { namespaces: where, labelSelector }, (object) =>
+        objects.push(projected(object)),
+      );
     } catch (error) {
       if (!isApiError(error, 403, 404) || (error.code === 403 && isSealed(resource))) throw error;
-      if (error.code === 403) unread.push(typeOf(resource));
+      if (error.code === 403) fleet.unread.push(typeOf(resource));
     }
   };
   await Promise.all([ROLE_BINDINGS, ...others].map(read));
-  const ordered = sortedBy(objects, ({ kind, metadata }) => [kind, metadata.name]);
-  return new Children(ordered, unread.sort());
+  for (const object of sortedBy(objects, ({ kind, metadata }) => [kind, metadata.name])) fleet.put(object);
 }
 
 function projected(object: KubeObject): KubeObject {
+  if (isA(QUOTAS, object)) return { ...sealedChild(object), status: { used: valueAt(object, ['status', 'used']) } };
   if (isSealed(object)) return sealedChild(object);
   const { apiVersion, kind, metadata } = object;
   // kubectl copies a Secret's values into an annotation.

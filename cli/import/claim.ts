@@ -2,6 +2,7 @@ import { ANNOTATIONS, describeOwner, type Owner, SYSTEM_NAMESPACE } from '../../
 import { isDnsLabel } from '../../apis/names.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import { readRecord } from '../../apis/record.ts';
+import { TEAMS } from '../../apis/team.ts';
 import type { Fleet } from '../fleet/fleet.ts';
 import { UsageError } from '../output/errors.ts';
 
@@ -38,7 +39,8 @@ export function adopterOf(fleet: Fleet, kind: string, { metadata }: KubeObject, 
   );
 }
 
-function guessTeam({ teams }: Fleet, { name, labels }: KubeObject['metadata']): string {
+function guessTeam(fleet: Fleet, { name, labels }: KubeObject['metadata']): string {
+  const teams = new Map(fleet.all(TEAMS).map((team) => [team.metadata.name, team]));
   const known = [...teams.keys()];
   const prefixes = known.filter((team) => name.startsWith(`${team}-`));
   const candidates = new Set([...known.filter((team) => team === labels?.team), ...prefixes]);

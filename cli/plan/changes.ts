@@ -1,7 +1,7 @@
-import type { Direction } from '../../apis/network-policy.ts';
 import type { Reason } from '../../apis/reasons.ts';
 import type { Subject } from '../../apis/subject.ts';
 import type { Withholding } from '../../engine/grants.ts';
+import type { NetworkChange } from '../../engine/network/paths.ts';
 
 /** Whose change it is, as `Environment payments/checkout`, and in which namespace. */
 export interface Whose {
@@ -19,15 +19,9 @@ export interface AccessChange extends Partial<Withholding> {
   readonly was?: string;
 }
 
-export interface NetworkChange {
-  readonly change: 'opens' | 'closes';
-  readonly direction: Direction;
-  readonly peer: string;
-  readonly ports: readonly string[];
-}
-
 export interface Deletion {
-  /** The namespace's kind is `Namespace`. A resource outside the cluster has the kind `outside`, and its system's name. */
+  /** The namespace's kind is `Namespace`. A resource outside the cluster has the kind `outside`, and its system's name.
+   * A value that a new schema drops from a request has the kind `field`, and its path. */
   readonly kind: string;
   readonly name: string;
 }
@@ -50,7 +44,7 @@ export interface ObjectChange {
 /** A denial is anything that would keep a request from being Ready until someone acts. */
 export interface Verdict {
   readonly severity: 'denial' | 'warning';
-  readonly reason: Reason | 'PolicyWarning';
+  readonly reason: Reason | 'PolicyWarning' | 'Retained';
   readonly message: string;
 }
 
@@ -75,6 +69,8 @@ export type Plan = { readonly [Section in keyof Changes]: (Whose & Changes[Secti
   /** How many errors the files have. The objects that they concern are planned as they are in the cluster. */
   readonly invalid?: number;
 };
+
+export const SECTIONS = ['access', 'network', 'deletions', 'objects', 'verdicts'] as const;
 
 export function noChanges(): Changes {
   return { access: [], network: [], deletions: [], objects: [], verdicts: [] };

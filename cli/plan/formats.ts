@@ -1,18 +1,10 @@
 import { CAUSES } from '../../apis/revocation.ts';
 import { describeSubject } from '../../apis/subject.ts';
+import { describePath, type NetworkChange } from '../../engine/network/paths.ts';
 import { type Paint, plain } from '../output/colour.ts';
 import { withinComment } from '../output/markdown.ts';
 import { count, printable, some } from '../output/text.ts';
-import type {
-  AccessChange,
-  Deletion,
-  FieldChange,
-  NetworkChange,
-  ObjectChange,
-  Plan,
-  Verdict,
-  Whose,
-} from './changes.ts';
+import type { AccessChange, Deletion, FieldChange, ObjectChange, Plan, Verdict, Whose } from './changes.ts';
 
 const SIGNS = { '+': 'green', '-': 'red', '~': 'yellow', '!': 'magenta' } as const;
 
@@ -35,13 +27,13 @@ function accessEntry({ change, subject, role, cause, by, until, was }: AccessCha
   return { sign: change === 'extends' ? '+' : '~', title: keeps };
 }
 
-function networkEntry({ change, direction, peer, ports }: NetworkChange): Entry {
-  const title = `${change} ${direction === 'Ingress' ? 'from' : 'to'} ${peer} on ${ports.join(', ')}`;
-  return { sign: change === 'opens' ? '+' : '-', title };
+function networkEntry(path: NetworkChange): Entry {
+  return { sign: path.change === 'opens' ? '+' : '-', title: `${path.change} ${describePath(path)}` };
 }
 
 function deletionEntry({ kind, name }: Deletion): Entry {
   if (kind === 'Namespace') return { sign: '-', title: 'the namespace, and everything in it' };
+  if (kind === 'field') return { sign: '-', title: `the value of ${name}, which the new schema does not have` };
   return { sign: '-', title: kind === 'outside' ? `its data in ${name}` : `${kind}/${name}` };
 }
 

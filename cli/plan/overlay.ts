@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LOCKOUTS } from '../../apis/lockout.ts';
-import { ownerKey, ownerOf } from '../../apis/marks.ts';
+import { type Owner, ownerKey, ownerOf } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import { valueAt } from '../../apis/path.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
-import type { Request } from '../../apis/request.ts';
 import { isA } from '../../apis/resources.ts';
 import { findCondition } from '../../apis/status.ts';
 import { TEAMS } from '../../apis/team.ts';
@@ -13,8 +12,8 @@ import type { Admission } from '../check/admission.ts';
 import { type Diagnostic, diagnose, type Remark } from '../check/diagnostic.ts';
 import type { Fleet } from '../fleet/fleet.ts';
 
-/** Whether a request or a Team is to be planned. */
-export type Scope = (owner: KubeObject) => boolean;
+/** Whether a request or a Team, or what is left of one, is to be planned. */
+export type Scope = (owner: Owner) => boolean;
 
 export interface Overlay {
   readonly scope: Scope;
@@ -22,35 +21,42 @@ export interface Overlay {
   readonly diagnostics: Diagnostic[];
 }
 
-/** Changes a snapshot as applying the files would, and tells what that can reach. */
-export function overlay(fleet: Fleet, admissions: readonly Admission[], prunedTeams: ReadonlySet<string>): Overlay {
-  const diagnostics: Diagnostic[][] = [];
-  const named = new Set<string>();
-  const wholeTeams = new Set<unknown>();
-  let everyone = false;
-  const policies = new Map(
-    [...fleet.teams.values(), ...fleet.allExceptions, ...fleet.allLockouts].map((object) => [keyOf(object), object]),
-  );
+export interface Edits {
+  readonly applied: readonly Admission[];
+  /** Each must be in the cluster. */
+  readonly deleted: readonly KubeObject[];
+  /** The teams whose requests are deleted unless they are applied. */
+  readonly pruned: ReadonlySet<string>;
+}
 
-  for (const { manifest, state, remarks } of admissions) {
+/** Changes a snapshot as applying and deleting these objects would, and tells what that can reach. */
+export function overlay(fleet: Fleet, { applied, deleted, pruned }: Edits): Overlay {
+  const diagnostics: Diagnostic[][] = [];
+  const named = new Map<string, Owner>();
+  const changed: KubeObject[] = [];
+  for (const { manifest, state, remarks } of applied) {
     const { object } = manifest;
-    const live = fleet.requests.get(keyOf(object)) ?? policies.get(keyOf(object));
+    const live = fleet.get(object, object.metadata);
     const frozen = state === 'valid' && live ? immutableChanges(fleet, object, live) : [];
     diagnostics.push([...remarks, ...frozen].map((remark) => diagnose(manifest, remark)));
-    named.add(keyOf(object));
-    if (state !== 'valid' || frozen.length > 0 || !apply(fleet, object, live)) continue;
-    everyone ||= isA(LOCKOUTS, object);
-    for (const team of teamsReachedBy(object, live)) wholeTeams.add(team);
+    named.set(keyOf(object), ownerOf(object));
+    if (state === 'valid' && frozen.length === 0 && apply(fleet, object, live)) changed.push(object, live ?? object);
   }
-  for (const [key, request] of fleet.requests) {
-    if (named.has(key) || !prunedTeams.has(ownerOf(request).team)) continue;
-    fleet.put({ ...request, metadata: { ...request.metadata, deletionTimestamp: formatTime(fleet.now) } });
-    named.add(key);
+  const dropped = fleet.requests.filter((request) => !named.has(keyOf(request)) && pruned.has(ownerOf(request).team));
+  for (const live of [...deleted, ...dropped]) {
+    // A request stays, under its finalizer, until it is torn down.
+    if (fleet.isRequest(live))
+      fleet.put({ ...live, metadata: { ...live.metadata, deletionTimestamp: formatTime(fleet.now) } });
+    else fleet.delete(live);
+    named.set(keyOf(live), ownerOf(live));
+    changed.push(live);
   }
+  const everyone = changed.some((object) => isA(LOCKOUTS, object));
+  const wholeTeams = new Set(changed.flatMap(teamReachedBy));
   const isReached = reach(fleet, named);
   return {
     diagnostics: diagnostics.flat(),
-    scope: (owner) => everyone || wholeTeams.has(ownerOf(owner).team) || isReached(owner),
+    scope: (owner) => everyone || wholeTeams.has(owner.team) || isReached(owner),
   };
 }
 
@@ -87,18 +93,19 @@ function immutableChanges({ platform }: Fleet, object: KubeObject, live: KubeObj
     }));
 }
 
-function teamsReachedBy(object: KubeObject, live: KubeObject | undefined): unknown[] {
+function teamReachedBy(object: KubeObject): unknown[] {
   if (isA(TEAMS, object)) return [object.metadata.name];
-  return isA(POLICY_EXCEPTIONS, object) ? [object, live].map((version) => valueAt(version, ['spec', 'team'])) : [];
+  return isA(POLICY_EXCEPTIONS, object) ? [valueAt(object, ['spec', 'team'])] : [];
 }
 
 /** The named, their guests, and their teams' stalled requests, which may be waiting for the budget that they free. */
-function reach(fleet: Fleet, named: ReadonlySet<string>): Scope {
-  const owners = [...fleet.requests].filter(([key]) => named.has(key)).map(([, request]) => ownerOf(request));
+function reach(fleet: Fleet, named: ReadonlyMap<string, Owner>): Scope {
+  const owners = [...named.values()].filter(fleet.request);
   const teams = new Set(owners.map(({ team }) => team));
   const hosts = new Set(owners.map(({ team, name }) => `${team}/${name}`));
-  const follows = ({ metadata: { namespace = '' }, spec, status }: Request): boolean =>
-    hosts.has(`${namespace}/${spec.environment}`) ||
-    (teams.has(namespace) && findCondition(status, 'Stalled') !== undefined);
-  return (owner) => named.has(keyOf(owner)) || (fleet.isRequest(owner) && follows(owner));
+  return (owner) => {
+    const { spec, status } = fleet.request(owner) ?? {};
+    const waits = teams.has(owner.team) && findCondition(status, 'Stalled') !== undefined;
+    return named.has(ownerKey(owner)) || hosts.has(`${owner.team}/${spec?.environment}`) || waits;
+  };
 }

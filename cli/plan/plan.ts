@@ -1,9 +1,17 @@
 import { ownerOf } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
 import { type Admission, admit } from '../check/admission.ts';
-import { type Diagnostic, fromFileProblem, inFileOrder, isError } from '../check/diagnostic.ts';
+import {
+  type Diagnostic,
+  describeObject,
+  diagnose,
+  fromFileProblem,
+  inFileOrder,
+  isError,
+} from '../check/diagnostic.ts';
 import { diagnosticText } from '../check/formats.ts';
 import { exitCodeOf, type InputOptions, readInputs, requireSome } from '../check/inputs.ts';
-import type { Contents } from '../files/read.ts';
+import { type Contents, placeOf, readManifests } from '../files/read.ts';
 import type { Fleet } from '../fleet/fleet.ts';
 import { readFleet } from '../fleet/snapshot.ts';
 import { paintFor } from '../output/colour.ts';
@@ -19,19 +27,24 @@ export interface PlanOptions extends InputOptions {
   readonly output: 'text' | 'json' | 'markdown';
   readonly failOn?: readonly Failure[];
   readonly prune?: boolean;
+  /** Paths that hold the objects to delete. */
+  readonly delete?: readonly string[];
 }
 
 /** Resolves to the exit code. */
 export async function plan(paths: readonly string[], options: PlanOptions): Promise<number> {
   if (options.prune && paths.length === 0) throw new UsageError('--prune needs the paths that hold all the requests.');
   const { platform, contents } = await readInputs(paths, options);
+  const deleting = await readManifests(options.delete ?? [], options);
   const task = { name: 'read the cluster', ifForbidden: ASK_FOR_REVIEWER };
   const { planned, diagnostics } = await withSession(options, task, async (session) => {
     const reading = { ...session, platform };
     const fleet = await readFleet(reading, Date.now());
+    const namespace = options.namespace ?? session.client.namespace;
+    const deleted = options.delete ? toDelete(fleet, deleting, options.delete, namespace) : [];
     const { scope, diagnostics } =
-      paths.length > 0
-        ? withFiles(fleet, contents, paths, options, session.client.namespace)
+      paths.length > 0 || options.delete
+        ? withFiles(fleet, contents, paths, options, namespace, deleted)
         : wholeFleet(fleet, options);
     return { planned: await forecast(reading, fleet, scope), diagnostics };
   });
@@ -43,7 +56,7 @@ export async function plan(paths: readonly string[], options: PlanOptions): Prom
 
 function wholeFleet(fleet: Fleet, { namespace }: PlanOptions): Overlay {
   if (namespace !== undefined && !fleet.team(namespace)) throw new UsageError(`There is no Team ${namespace}.`);
-  return { scope: (owner) => namespace === undefined || ownerOf(owner).team === namespace, diagnostics: [] };
+  return { scope: (owner) => namespace === undefined || owner.team === namespace, diagnostics: [] };
 }
 
 function withFiles(
@@ -51,11 +64,12 @@ function withFiles(
   contents: Contents,
   paths: readonly string[],
   options: PlanOptions,
-  home?: string,
+  namespace: string | undefined,
+  deleted: readonly KubeObject[],
 ): Overlay {
-  const admissions = admit(fleet.platform, contents.manifests, options.namespace ?? home);
+  const admissions = admit(fleet.platform, contents.manifests, namespace);
   const problems = contents.problems.map(fromFileProblem);
-  if (!(options.prune && options.namespace))
+  if (paths.length > 0 && !(options.prune && options.namespace))
     requireSome(paths, 'berth.dev object to plan', admissions.length, problems);
   // A request that cannot be read is not thereby gone.
   const legible =
@@ -63,8 +77,31 @@ function withFiles(
   if (options.prune && !legible)
     process.stderr.write('Pruning is not planned, since not every request could be read.\n');
   const pruned = options.prune && legible ? teamsToPrune(fleet, admissions, options) : [];
-  const { scope, diagnostics } = overlay(fleet, admissions, new Set(pruned));
+  const { scope, diagnostics } = overlay(fleet, { applied: admissions, deleted, pruned: new Set(pruned) });
   return { scope, diagnostics: inFileOrder([...problems, ...diagnostics]) };
+}
+
+/** The objects in the cluster that the files name. Only the names count, so a file that is no longer valid will do. */
+function toDelete(
+  fleet: Fleet,
+  { manifests, problems }: Contents,
+  paths: readonly string[],
+  namespace?: string,
+): KubeObject[] {
+  const admissions = admit(fleet.platform, manifests, namespace);
+  const [fault] = [
+    ...problems.map(fromFileProblem),
+    ...admissions
+      .filter(({ state }) => state === 'unusable')
+      .flatMap(({ manifest, remarks }) => remarks.map((remark) => diagnose(manifest, remark))),
+  ].filter(isError);
+  if (fault) throw new UsageError(`${placeOf(fault)}: ${fault.message} ${fault.remedy ?? ''}`.trim());
+  requireSome(paths, 'berth.dev object to delete', admissions.length, []);
+  return admissions.map(({ manifest: { object, file } }) => {
+    const live = fleet.get(object, object.metadata);
+    if (!live) throw new UsageError(`${file} names ${describeObject(object)}, which is not in the cluster.`);
+    return live;
+  });
 }
 
 function teamsToPrune(fleet: Fleet, admissions: readonly Admission[], { namespace }: PlanOptions): string[] {

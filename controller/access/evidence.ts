@@ -4,46 +4,70 @@ import type { Binding } from '../../apis/rbac.ts';
 import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
 import { describeSubject, subjectKey } from '../../apis/subject.ts';
 import { parseTime } from '../../apis/time.ts';
-import { type WantedAccess, withRemovals } from '../../engine/access-plan.ts';
+import { ownBindings, type WantedAccess, withRemovals } from '../../engine/access-plan.ts';
 import { buildBinding, type Removal, readBinding } from '../../engine/bindings.ts';
 import { isApiError } from '../kube/errors.ts';
 import type { Work } from '../work.ts';
-import { ownBindings } from './bindings.ts';
 import { losesNothing, verify } from './verify.ts';
 
 const RECHECK_MS = { least: 100, most: 5000 };
 
-/** Writes a Revocation for each removal that is noted on the owner's bindings, and then clears the notes. */
-export async function recordEvidence(work: Work, wanted: WantedAccess): Promise<void> {
-  const { report, services } = work;
-  const lives = ownBindings(work, wanted);
+/** Writes a Revocation for each removal that is noted, and then clears the notes. Returns whether none is left. */
+export async function recordEvidence(work: Work, wanted: WantedAccess): Promise<boolean> {
+  const { report, services, facts } = work;
+  const lives = ownBindings(wanted, facts);
   const unsettled = lives.filter((live) => readBinding(live).removals.length > 0 || !live.subjects?.length);
-  if (unsettled.length === 0) return;
   const { clusterRoles, clusterBindings, revocations } = services.caches;
   // Berth is being uninstalled. The notes stay on their empty bindings, for a later install to finish.
-  if (wanted.ended && revocations.unserved) return;
-  if (![report.canRead(clusterRoles), report.canRead(clusterBindings)].every(Boolean)) return;
-  await work.context.time('verify', () =>
-    Promise.all(unsettled.map((live) => report.attempt(() => settle(work, wanted, live, lives), 'removal'))),
+  if (wanted.ended && revocations.unserved) return true;
+  if (![report.canRead(clusterRoles), report.canRead(clusterBindings)].every(Boolean)) return false;
+  const steps = [
+    ...unsettled.map((live) => () => settle(work, wanted, live, lives)),
+    () => settleUnnoted(work, wanted, lives),
+  ];
+  const results = await work.context.time('verify', () =>
+    Promise.all(steps.map((step) => report.attempt(step, 'removal'))),
   );
+  return results.every(Boolean);
 }
 
-async function settle(work: Work, wanted: WantedAccess, live: Binding, all: readonly Binding[]): Promise<void> {
+const within = (bindings: readonly Binding[], namespace: string): Binding[] =>
+  bindings.filter(({ metadata }) => metadata.namespace === namespace);
+
+async function settle(work: Work, wanted: WantedAccess, live: Binding, all: readonly Binding[]): Promise<boolean> {
   const binding = readBinding(live);
-  const neighbours = all.filter(({ metadata }) => metadata.namespace === binding.namespace);
   const open: Removal[] = [];
   for (const removal of binding.removals) {
-    if (!(await prove(work, wanted, removal, binding.namespace, neighbours))) open.push(removal);
+    if (!(await prove(work, wanted, removal, binding.namespace, within(all, binding.namespace)))) open.push(removal);
   }
   const { bindings } = work.services.caches;
   if (open.length === 0 && binding.holders.length === 0) await work.remove(bindings, live);
-  else if (open.length < binding.removals.length) {
+  // Writing a binding that holds an intruder would make the intruder Berth's own.
+  else if (open.length < binding.removals.length && !withRemovals(wanted, live, work.facts.now)) {
     await work.apply(bindings, buildBinding(work.owner, { ...binding, removals: open }), live, true);
   }
+  return open.length === 0;
+}
+
+async function settleUnnoted(work: Work, wanted: WantedAccess, all: readonly Binding[]): Promise<boolean> {
+  const { unnoted } = work.services;
+  for (const removal of unnoted.get(work.key) ?? []) {
+    const neighbours = within(all, removal.namespace);
+    // The write that was to remove the subject failed, and the subject is wanted again.
+    const neverLeft = neighbours
+      .filter((live) => live.metadata.name === removal.binding && !withRemovals(wanted, live, work.facts.now))
+      .flatMap((live) => readBinding(live).holders)
+      .some(({ subject, since }) => subjectKey(subject) === subjectKey(removal.subject) && since === removal.grantedAt);
+    if (!neverLeft && !(await prove(work, wanted, removal, removal.namespace, neighbours))) continue;
+    const left = unnoted.get(work.key)?.filter((other) => other !== removal) ?? [];
+    if (left.length > 0) unnoted.set(work.key, left);
+    else unnoted.delete(work.key);
+  }
+  return !unnoted.has(work.key);
 }
 
 /** Writes the Revocation of one removal. Returns whether the removal needs its note no longer. */
-export async function prove(
+async function prove(
   work: Work,
   wanted: WantedAccess,
   removal: Removal,
@@ -56,10 +80,12 @@ export async function prove(
     holders.some((holder) => subjectKey(holder.subject) === subjectKey(subject));
   const holding = neighbours.filter((live) => holds(readBinding(live).holders));
   // Another of its removals is stuck, and has been reported. What the subject keeps is not yet known.
-  if (holding.some((live) => !holds(withRemovals(wanted, live, work.now)?.holders ?? [removal]))) return false;
+  if (holding.some((live) => !holds(withRemovals(wanted, live, work.facts.now)?.binding.holders ?? [removal])))
+    return false;
 
   const kept = holding.filter((live) => live.roleRef.name !== removal.clusterRole);
-  const verification = { removal, namespace, kept };
+  const regranted = holding.filter((live) => !kept.includes(live));
+  const verification = { removal, namespace, kept, regranted };
   if (cause === 'RoleLowered' && losesNothing(work, verification)) return true;
   // The pass is about to start over, and may then bind the role that takes this one's place.
   if (cause === 'RoleLowered' && kept.length === 0 && work.report.inconclusive) return false;
@@ -76,6 +102,7 @@ export async function prove(
     remainingRoles,
     grantedAt,
     removedAt,
+    regrantedAt: regranted.flatMap((live) => readBinding(live).holders).find((holder) => holds([holder]))?.since,
     ...proof,
   });
   return true;

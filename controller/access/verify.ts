@@ -18,6 +18,8 @@ export interface Verification {
   readonly namespace: string;
   /** The bindings through which the owner still means to give the subject other roles. */
   readonly kept: readonly Binding[];
+  /** Those through which it has since given the subject this very role again. */
+  readonly regranted: readonly Binding[];
 }
 
 interface Probe {
@@ -59,10 +61,12 @@ export async function verify(work: Work, verification: Verification): Promise<Pr
   const residual = new Set(
     answers.flatMap(({ allowed, by, through }) => (allowed ? [by ?? 'another authorizer', ...through] : [])),
   );
+  for (const binding of verification.regranted) residual.delete(nameOf(binding));
   const groupsUnknown = subjectKey(removal.subject).startsWith('user:') && !told;
   const rights = probes.map(({ permission }) => permission);
   const unchecked = groupsUnknown ? groupsReaching(work, namespace, rights) : [];
-  const clear = unchecked.length > 0 ? 'GroupsUnchecked' : 'Verified';
+  const out = unchecked.length > 0 ? 'GroupsUnchecked' : 'Verified';
+  const clear = verification.regranted.length > 0 ? 'Regranted' : out;
   return {
     outcome: residual.size > 0 ? 'Residual' : clear,
     groups: identity.groups,
@@ -80,7 +84,12 @@ export async function verify(work: Work, verification: Verification): Promise<Pr
  * Whether the server named a binding that, as far as Berth can see, does not reach the subject. After a while the
  * server is believed, but never about the very binding that the subject has left.
  */
-function lagsBehind({ now }: Work, removal: Removal, answers: readonly Answer[], known: readonly Binding[]): boolean {
+function lagsBehind(
+  { facts: { now } }: Work,
+  removal: Removal,
+  answers: readonly Answer[],
+  known: readonly Binding[],
+): boolean {
   const expected = new Set(known.map(nameOf));
   const recent = now - (parseTime(removal.removedAt) ?? 0) < AUTHORIZER_LAG_MS;
   const left = `${ROLE_BINDINGS.kind}/${removal.binding}`;

@@ -21,6 +21,10 @@ export class Discovery {
     this.#client = client;
   }
 
+  known(apiVersion: string, kind: string): ServedResource | undefined {
+    return this.#served.get(apiVersion)?.find((resource) => resource.kind === kind);
+  }
+
   /** Resolves to undefined if the server has no such kind. */
   async resolve(apiVersion: string, kind: string, signal: AbortSignal): Promise<ServedResource | undefined> {
     const named = (resource: ServedResource) => resource.kind === kind;

@@ -96,14 +96,20 @@ const MAX_RETRY_AFTER_SECONDS = 60;
 const REFUSER =
   /^(?:[\w.-]+ "[^"]*" is forbidden: )?(?:ValidatingAdmissionPolicy '|admission webhook ")([a-z\d.-]{1,253})['"] /;
 
+const MALFORMED =
+  /^(?:failed to create typed patch object \(.*?\): (?:errors:\s+)?(\.[^\s:]+)?|failed to convert |quantities must match |unable to parse quantity)/;
+
 /** Keeps what is safe of the server's `Status`. */
 export function refused(call: Call, code: number, status: unknown, sent?: unknown, retryAfter?: string): ApiError {
   const { message, details }: Record<string, unknown> = isRecord(status) ? status : {};
   const { causes: listed, retryAfterSeconds }: Record<string, unknown> = isRecord(details) ? details : {};
   const causes = Array.isArray(listed) ? listed.filter(isRecord) : [];
   const fields = causes.map(({ field }) => (typeof field === 'string' ? formatPath(follow(field, sent)) : ''));
+  // An apply that cannot be decoded gets a 500, though repeating it will never help.
+  const [malformed, field] = (code === 500 && typeof message === 'string' && MALFORMED.exec(message)) || [];
+  if (field) fields.push(formatPath(follow(field, sent)));
   const seconds = Number(retryAfter ?? retryAfterSeconds);
-  return new ApiError(call, code, {
+  return new ApiError(call, malformed ? 422 : code, {
     fields: [...new Set(fields)].filter(Boolean).slice(0, MAX_FIELDS),
     fieldConflict: causes.some(({ reason }) => reason === 'FieldManagerConflict'),
     terminating: causes.some(({ reason }) => reason === 'NamespaceTerminating'),

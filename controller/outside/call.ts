@@ -3,7 +3,7 @@ import { SYSTEM_NAMESPACE } from '../../apis/marks.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { OutsideIntent } from '../../apis/record.ts';
 import type { OutsideSystem } from '../../compositions/outside.ts';
-import { readSource, textOf } from '../apply/secrets.ts';
+import { readSource, textOf } from '../execute/secrets.ts';
 import type { Work } from '../work.ts';
 import { type Claimant, claimOf, outsideId } from './identity.ts';
 import type { Failure, Job } from './jobs.ts';

@@ -1,7 +1,6 @@
 import { digest } from '../../apis/digest.ts';
-import type { OutsideIntent } from '../../apis/record.ts';
 import type { Found } from '../../compositions/outside.ts';
-import type { Withholding } from '../../engine/grants.ts';
+import type { OutsideClosing } from '../../engine/lifecycle/change-set.ts';
 import { writeRevocation } from '../access/evidence.ts';
 import { isApiError } from '../kube/errors.ts';
 import type { Work } from '../work.ts';
@@ -9,16 +8,9 @@ import { reached, type Target, targetOf } from './call.ts';
 import { isAnotherClusters, parseStamp } from './identity.ts';
 import type { Job } from './jobs.ts';
 
-export interface Closing extends Withholding {
-  readonly namespace: string;
-  readonly destroy: boolean;
-}
-
-/** Only the system is known if the record went with its namespace. */
-type Intent = Pick<OutsideIntent, 'system'> & Partial<OutsideIntent>;
-
 /** Ends access to an outside resource, proves it, and only then deletes it or not. Returns whether all that is done. */
-export function closeOutside(work: Work, intent: Intent, closing: Closing): boolean {
+export function closeOutside(work: Work, closing: OutsideClosing): boolean {
+  const { intent } = closing;
   const systems = work.services.platform.compositions.flatMap(({ outsideSystems }) => outsideSystems);
   const system = systems.find(({ name }) => name === intent.system);
   if (!system) {
@@ -29,10 +21,10 @@ export function closeOutside(work: Work, intent: Intent, closing: Closing): bool
   const target = targetOf(work, system, closing.namespace, intent);
   if (!target) return false;
   const goal = `close ${target.claimant.claim} ${closing.destroy}`;
-  return reached(work, target, { goal, urgent: true, run: closingJob(work, target, intent, closing) });
+  return reached(work, target, { goal, urgent: true, run: closingJob(work, target, closing) });
 }
 
-function closingJob(work: Work, target: Target, intent: Intent, closing: Closing): Job['run'] {
+function closingJob(work: Work, target: Target, closing: OutsideClosing): Job['run'] {
   const { system, claimant } = target;
   return async (call, found) => {
     if (found.state !== 'ours' || isAnotherClusters(parseStamp(found.version), claimant)) return undefined;
@@ -41,7 +33,7 @@ function closingJob(work: Work, target: Target, intent: Intent, closing: Closing
     const after = await system.find(call);
     if (after.state === 'busy') return 'busy';
     if (after.state === 'ours' && after.open) return 'unfinished';
-    if (!(await putOnRecord(work, target, intent, closing, found))) return 'unrecorded';
+    if (!(await putOnRecord(work, target, closing, found))) return 'unrecorded';
     if (closing.destroy) await system.delete(call);
     return undefined;
   };
@@ -51,8 +43,7 @@ function closingJob(work: Work, target: Target, intent: Intent, closing: Closing
 async function putOnRecord(
   work: Work,
   { system, call, claimant }: Target,
-  { since }: Intent,
-  { namespace, cause }: Closing,
+  { namespace, cause, intent: { since } }: OutsideClosing,
   { version, open }: Extract<Found, { state: 'ours' }>,
 ): Promise<boolean> {
   // A login that never opened leaves nothing to prove.

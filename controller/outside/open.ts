@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../../apis/digest.ts';
+import type { KubeObject } from '../../apis/object.ts';
 import type { Found } from '../../compositions/outside.ts';
 import type { Child } from '../../engine/child.ts';
 import { attempt } from '../../engine/deadline.ts';
-import { type Applied, applyObject } from '../apply/object.ts';
-import { resolveSecret, textOf } from '../apply/secrets.ts';
-import { holdingsOf } from '../holdings.ts';
+import type { Action } from '../../engine/lifecycle/change-set.ts';
+import { applyObject } from '../execute/apply.ts';
+import { resolveSecret, textOf } from '../execute/secrets.ts';
 import type { Secret } from '../watch/secret-sources.ts';
 import type { Work } from '../work.ts';
 import { failureProblem, reached, type Target, targetOf } from './call.ts';
@@ -20,20 +21,14 @@ type Outside = NonNullable<Child['outside']>;
  */
 export async function applyOutside(
   work: Work,
-  child: Child,
+  { child, live, record }: Extract<Action, { type: 'apply' }>,
   { system, settings }: Outside,
-): Promise<Applied | undefined> {
-  const { namespace = '' } = child.object.metadata;
-  const record = holdingsOf(work).find((holding) => holding.namespace.metadata.name === namespace)?.record;
-  const intent = record?.outside?.find((listed) => listed.system === system.name);
-  // The namespace has changed since this pass wrote its record.
-  if (!intent) return void work.report.again();
-  const target = targetOf(work, system, namespace, intent);
-  if (!target) return undefined;
-
-  const applied = await applyObject(work, child.object, (live) => secretFor(work, target, child, live));
-  if (!applied) return undefined;
-  return reached(work, target, opening(target, textOf(applied.live, 'password'), settings)) ? applied : undefined;
+): Promise<KubeObject | undefined> {
+  const intent = record.outside?.find((listed) => listed.system === system.name) ?? {};
+  const target = targetOf(work, system, child.object.metadata.namespace ?? '', intent);
+  const stored =
+    target && (await applyObject(work, child.object, live, (current) => secretFor(work, target, child, current)));
+  return stored && reached(work, target, opening(target, textOf(stored, 'password'), settings)) ? stored : undefined;
 }
 
 /** New values are stored only once the system answers and the name is free, so working ones outlast an outage. */

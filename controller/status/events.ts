@@ -2,10 +2,10 @@ import { digest } from '../../apis/digest.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import { EVENTS } from '../../apis/resources.ts';
 import { parseTime } from '../../apis/time.ts';
+import type { Repair } from '../../engine/lifecycle/change-set.ts';
+import { shorten } from '../../engine/status/conditions.ts';
 import { isApiError } from '../kube/errors.ts';
 import type { Work } from '../work.ts';
-import { shorten } from './conditions.ts';
-import type { Repair } from './report.ts';
 
 interface Event extends KubeObject {
   count?: number;

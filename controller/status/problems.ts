@@ -8,7 +8,7 @@ export function problemOf(error: ApiError): Problem {
   if (error.terminating) {
     return {
       reason: 'NamespaceTerminating',
-      message: 'The namespace is being deleted. It is made again once it is gone.',
+      message: 'The namespace is being deleted.',
     };
   }
   if (policy) {

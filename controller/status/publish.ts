@@ -1,42 +1,37 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../apis/object.ts';
 import type { Condition } from '../../apis/status.ts';
+import { isInFlux } from '../../engine/status/access.ts';
+import { conditionsOf } from '../../engine/status/conditions.ts';
+import type { Statement } from '../../engine/status/owner.ts';
 import type { Cache } from '../kube/cache.ts';
 import type { Work } from '../work.ts';
-import { isInFlux } from './access.ts';
-import { conditionsOf, type Standing } from './conditions.ts';
 import { warn, warnOfRepair } from './events.ts';
 
 interface Observed extends KubeObject {
   status?: { conditions?: Condition[]; revision?: string };
 }
 
-export interface Publication {
-  readonly settled: Standing['settled'];
-  /** The fields of the status beside its conditions. */
-  details(stalled: boolean): object;
-}
-
 /**
- * The one exit of every pass: stores conditions and `observedGeneration` together, if anything in them is news.
- * Returns the status if it is now the stored one.
+ * The one exit of every reconcile: stores conditions and `observedGeneration` together, if anything in them is news.
+ * `stored` is the status if it is now the stored one. `refused`: the server would not take it.
  */
 export async function publish<T extends Observed>(
   work: Work,
   cache: Cache<T>,
   object: T,
-  publication: Publication,
-): Promise<T['status']> {
+  statement: Statement,
+): Promise<{ stored?: T['status']; refused: boolean }> {
   const { report, services } = work;
   const { generation } = object.metadata;
-  const standing = { generation, problems: report.problems, settled: publication.settled };
+  const standing = { generation, problems: statement.problems, settled: statement.settled };
   const { conditions, stalled, stallsAt } = conditionsOf(object.status?.conditions, standing, services.clock.now());
   report.wakeAt(stallsAt, 'backlog');
   const status = JSON.parse(
-    JSON.stringify({ observedGeneration: generation, conditions, ...publication.details(stalled) }),
+    JSON.stringify({ observedGeneration: generation, conditions, ...statement.details(stalled) }),
   );
   // A binding that changed under the pass has already asked for the next one.
-  const conclusive = report.problems.length > 0 || !(report.inconclusive || isInFlux(status.access));
+  const conclusive = statement.problems.length > 0 || !(report.inconclusive || isInFlux(status.access));
   // A new revision alone is no news: a bundle that changes nothing writes nothing.
   const changed = !isDeepStrictEqual({ ...status, revision: undefined }, { ...object.status, revision: undefined });
   const { failing } = report;
@@ -47,5 +42,5 @@ export async function publish<T extends Observed>(
   const [{ reason = '', message = '' } = {}] = conditions;
   const newlyStalled = stalled && stored && message !== object.status?.conditions?.[0]?.message;
   if (failing || newlyStalled) await warn(work, object, reason, message);
-  return stored ? status : undefined;
+  return { stored: stored ? status : undefined, refused: conclusive && !stored && report.failing };
 }

@@ -1,13 +1,12 @@
 import type { KubeObject } from '../../apis/object.ts';
 import { type Problem, REASONS } from '../../apis/reasons.ts';
-import type { RequestStatus } from '../../apis/status.ts';
+import type { Repair } from '../../engine/lifecycle/change-set.ts';
 import type { Cache } from '../kube/cache.ts';
 import { type ApiError, isApiError } from '../kube/errors.ts';
 import { describeError } from '../runtime/log.ts';
 import type { Outcome, PassContext, Priority, Wake } from '../runtime/loop.ts';
 import { problemOf } from './problems.ts';
 
-export type Repair = Omit<NonNullable<RequestStatus['lastRepair']>, 'at'>;
 type Pace = 'now' | 'backoff' | 'slow';
 
 /** The pass acted on an object that has since changed. The cache has caught up, and the next pass starts afresh. */
@@ -31,10 +30,6 @@ export class Report {
 
   constructor(context: PassContext) {
     this.#context = context;
-  }
-
-  get clean(): boolean {
-    return this.problems.length === 0 && !this.inconclusive;
   }
 
   get outcome(): Outcome {
@@ -98,10 +93,5 @@ export class Report {
     if (state.type === 'failed') this.add(problemOf(state.error));
     if (state.type === 'syncing') this.inconclusive = true;
     return state.type === 'synced';
-  }
-
-  /** As `canRead`, but a stale cache will do, and is only reported: every write carries the version that was read. */
-  canRemoveWith<T extends KubeObject>(cache: Cache<T>): boolean {
-    return this.canRead(cache) || cache.stale;
   }
 }

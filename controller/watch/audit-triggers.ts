@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LABELS } from '../../apis/marks.ts';
 import { subjectKey } from '../../apis/subject.ts';
 import { carriesGrants, readBinding } from '../../engine/bindings.ts';
 import type { Loop } from '../runtime/loop.ts';
@@ -5,13 +7,15 @@ import type { Services } from '../services.ts';
 import { subjectsOf } from './caches.ts';
 import { onLaterChange } from './triggers.ts';
 
-/** The audit loop's key for pruning Revocations. Its other keys are the names of Lockouts, which have no slash. */
+/** The audit loop's key for pruning Revocations. */
 export const RETENTION_KEY = '/retention';
+/** Comes before an exception's name. The loop's other keys are the names of Lockouts, which have no slash. */
+export const EXCEPTION_KEY = '/exception/';
 
 // A Lockout can touch thousands of bindings. Its status follows them in steps, not one write each.
 const STATUS_STEP_MS = 250;
 
-/** Wakes the passes that report on Lockouts and prune Revocations. Returns the survey of all their keys. */
+/** Wakes the passes that report on Lockouts and exceptions, and prune Revocations. Returns the survey of all their keys. */
 export function connectAudit({ caches, clock }: Services, loop: Loop): () => void {
   const due = new Set<string>();
   const soon = (name: string): void => {
@@ -42,9 +46,24 @@ export function connectAudit({ caches, clock }: Services, loop: Loop): () => voi
   onLaterChange(caches.revocations, ({ spec }) => {
     if (spec.cause === 'Lockout' && spec.by) soon(spec.by);
   });
+  onLaterChange(caches.exceptions, ({ metadata }, _before, _after, origin) => {
+    if (origin === 'watch') soon(EXCEPTION_KEY + metadata.name);
+  });
+  const exceptionsOf = (team: string | undefined): void => {
+    for (const { name } of caches.exceptions.refs('team', team ?? '')) soon(EXCEPTION_KEY + name);
+  };
+  for (const cache of caches.requests.values()) {
+    onLaterChange(cache, ({ metadata }, before, after) => {
+      if (!before || !after || !isDeepStrictEqual(before.status?.exceptions, after.status?.exceptions))
+        exceptionsOf(metadata.namespace);
+    });
+  }
+  onLaterChange(caches.teams, ({ metadata }) => exceptionsOf(metadata.name));
+  onLaterChange(caches.namespaces, ({ metadata }) => exceptionsOf(metadata.labels?.[LABELS.team]));
   caches.oldestRevocation.onOlder = () => soon(RETENTION_KEY);
   return () => {
     for (const { metadata } of caches.lockouts.list()) loop.enqueue(metadata.name, 'backlog');
+    for (const { metadata } of caches.exceptions.list()) loop.enqueue(EXCEPTION_KEY + metadata.name, 'backlog');
     loop.enqueue(RETENTION_KEY, 'backlog');
   };
 }

@@ -1,17 +1,27 @@
 import { LOCKOUTS, type Lockout } from '../../apis/lockout.ts';
 import { MANAGED, markedOwner, ownerKey } from '../../apis/marks.ts';
-import type { KubeObject, Resource } from '../../apis/object.ts';
+import type { KubeObject } from '../../apis/object.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.ts';
 import type { Binding, RbacRole } from '../../apis/rbac.ts';
 import { allRecords } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
-import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, isA, NAMESPACES, ROLE_BINDINGS, typeOf } from '../../apis/resources.ts';
+import {
+  CLUSTER_ROLE_BINDINGS,
+  CLUSTER_ROLES,
+  CRDS,
+  isA,
+  LIMIT_RANGES,
+  NAMESPACES,
+  ROLE_BINDINGS,
+  typeOf,
+} from '../../apis/resources.ts';
 import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
 import { fromRbacSubject, readSubject, type Subject, subjectKey, subjectParts } from '../../apis/subject.ts';
 import { TEAMS, type Team } from '../../apis/team.ts';
 import { carriesGrants, readBinding } from '../../engine/bindings.ts';
+import type { Type } from '../../engine/facts.ts';
 import { childResources, type Platform } from '../../engine/platform.ts';
-import { Cache } from '../kube/cache.ts';
+import { Cache, type CacheOptions } from '../kube/cache.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { dateOf, OldestRevocation } from './oldest-revocation.ts';
 import { child, foreign, lockoutEvidence, ownOrForeign, withLastChange, withoutManagers } from './projections.ts';
@@ -32,6 +42,8 @@ export class Caches {
   readonly requests = new Map<string, Cache<Request>>();
   /** By type. `bindings` is among them. */
   readonly children = new Map<string, Cache>();
+
+  readonly #byType: Map<string, Cache>;
 
   constructor(client: KubeClient, platform: Platform) {
     const plain = { project: withoutManagers };
@@ -62,7 +74,7 @@ export class Caches {
       project: ownOrForeign,
       indexes: {
         owner: ownerIndex,
-        namespace: ({ metadata }) => [metadata.namespace ?? ''],
+        namespace: namespaceIndex,
         subject: subjectIndex,
         revoking,
       },
@@ -79,10 +91,19 @@ export class Caches {
       );
     }
     for (const resource of childResources(platform).filter((type) => !isA(ROLE_BINDINGS, type))) {
-      const options = { labelSelector: MANAGED, project: child, indexes: { owner: ownerIndex } };
+      // Someone else's LimitRange can contradict Berth's, so those are all watched.
+      const options: CacheOptions<KubeObject> = isA(LIMIT_RANGES, resource)
+        ? {
+            project: (range: KubeObject) => child(range) ?? foreign(range),
+            indexes: { owner: ownerIndex, namespace: namespaceIndex },
+          }
+        : { labelSelector: MANAGED, project: child, indexes: { owner: ownerIndex } };
       this.children.set(typeOf(resource), new Cache(client, resource, options));
     }
     this.children.set(typeOf(ROLE_BINDINGS), widen(this.bindings));
+    // It is never watched, and holds only what was read just before data was to be destroyed.
+    const definitions = new Cache(client, CRDS, { project: (crd) => ({ ...foreign(crd), spec: undefined }) });
+    this.#byType = new Map([...this.all, definitions].map((cache) => [typeOf(cache.resource), cache]));
   }
 
   get all(): Cache[] {
@@ -91,10 +112,14 @@ export class Caches {
     return [...[...typed, ...this.requests.values()].map(widen), ...this.children.values()];
   }
 
-  childrenOf(type: Pick<Resource, 'apiVersion' | 'kind'>): Cache {
-    const cache = this.children.get(typeOf(type));
+  of(type: Type): Cache | undefined {
+    return this.#byType.get(typeOf(type));
+  }
+
+  require<T extends KubeObject = KubeObject>(type: Type): Cache<T> {
+    const cache: object | undefined = this.of(type);
     if (!cache) throw new Error(`${typeOf(type)} is not watched`);
-    return cache;
+    return cache as Cache<T>;
   }
 }
 
@@ -126,6 +151,10 @@ function ownerIndex(object: KubeObject): string[] {
   return owner ? [owner] : [];
 }
 
+function namespaceIndex({ metadata }: KubeObject): string[] {
+  return [metadata.namespace ?? ''];
+}
+
 function subjectIndex(binding: Binding): string[] {
   return subjectsOf(binding).map(subjectKey);
 }
@@ -135,7 +164,7 @@ function revoking(binding: Binding): string[] {
 }
 
 const REQUEST_INDEXES = {
-  team: ({ metadata }: Request) => [metadata.namespace ?? ''],
+  team: namespaceIndex,
   subject: (request: Request) => requestedSubjects(request).map(subjectKey),
   member: (request: Request) =>
     requestedSubjects(request).map((subject) => [request.metadata.namespace, ...subjectParts(subject)].join('\n')),

@@ -3,10 +3,11 @@ import type { KubeObject, ManagedFieldsEntry, Metadata } from '../../apis/object
 import { valueAt } from '../../apis/path.ts';
 import type { Binding, RbacSubject } from '../../apis/rbac.ts';
 import type { Request } from '../../apis/request.ts';
-import { isA, isSealed, NAMESPACES } from '../../apis/resources.ts';
+import { isA, isSealed, NAMESPACES, QUOTAS } from '../../apis/resources.ts';
 import type { Revocation } from '../../apis/revocation.ts';
 import { fromRbacSubject, identityOf } from '../../apis/subject.ts';
 import { carriesGrants } from '../../engine/bindings.ts';
+import { budgetStatus } from '../../engine/budget.ts';
 import { berthEntry, isBerthManager } from '../../engine/fields.ts';
 import { filedKey } from '../../engine/lifetime.ts';
 import { boundedMetadata, heldMetadata, type Section } from './metadata.ts';
@@ -86,7 +87,7 @@ function sealed<T extends KubeObject>(object: T): T {
 }
 
 export function sealedChild<T extends KubeObject>(object: T): T {
-  return { ...sealed(object), status: undefined };
+  return { ...sealed(object), status: isA(QUOTAS, object) ? budgetStatus(object) : undefined };
 }
 
 function withHeldMetadata(entry: ManagedFieldsEntry, metadata: Metadata): ManagedFieldsEntry {

@@ -2,14 +2,15 @@ import { isDeepStrictEqual } from 'node:util';
 import { ANNOTATIONS, markedOwner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import type { PolicyException } from '../../apis/policy-exception.ts';
-import { allRecords, readRecord } from '../../apis/record.ts';
+import { allRecords, guestRecords, readRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
+import { isA, LIMIT_RANGES } from '../../apis/resources.ts';
 import { findCondition } from '../../apis/status.ts';
 import { type Subject, subjectKey } from '../../apis/subject.ts';
 import type { Team } from '../../apis/team.ts';
 import { parseTime } from '../../apis/time.ts';
 import { carriesGrants } from '../../engine/bindings.ts';
-import { viewOf } from '../../engine/judge.ts';
+import { covers, viewOf } from '../../engine/judge.ts';
 import type { Cache, Origin } from '../kube/cache.ts';
 import type { Priority } from '../runtime/loop.ts';
 import type { Services } from '../services.ts';
@@ -41,6 +42,7 @@ export class Triggers {
     onLaterChange(caches.namespaces, this.#namespace);
     onLaterChange(caches.teams, this.#team);
     onLaterChange(caches.exceptions, (_, before, after) => {
+      if (isDeepStrictEqual(before?.spec, after?.spec)) return;
       if (before) this.#excepted(before, 'removal');
       if (after) this.#excepted(after, 'edit');
     });
@@ -99,8 +101,9 @@ export class Triggers {
     if (origin === 'own' || sameButForVersion(before, after)) return;
     const { caches, enqueue } = this.#services;
     const owners = [before, after].flatMap((child) => (child && markedOwner(child)) ?? []);
-    if (carriesGrants(latest) && owners.length === 0) {
+    if ((carriesGrants(latest) || isA(LIMIT_RANGES, latest)) && owners.length === 0) {
       const namespace = latest.metadata.namespace ?? '';
+      this.#services.wakeups.fire(`namespace ${namespace}`);
       owners.push(...allRecords(caches.namespaces.get({ name: namespace })).map(({ owner }) => ownerKey(owner)));
       if (caches.teams.has({ name: namespace })) owners.push(teamKey(namespace));
     }
@@ -113,10 +116,11 @@ export class Triggers {
     if (origin === 'watch' && caches.teams.has({ name })) enqueue(teamKey(name), 'edit');
     const [recordBefore, recordAfter] = [before, after].map((one) => one?.metadata.annotations?.[ANNOTATIONS.record]);
     // A guest writes its record with no version, so its answer may bring a foreign change that the owner must see.
-    const byGuest = origin === 'own' && recordBefore === recordAfter;
+    const byGuest = origin === 'own' && !isDeepStrictEqual(guestRecords(before), guestRecords(after));
     const owners = [before, after].flatMap((namespace) => readRecord(namespace)?.owner ?? []);
     if (byGuest) for (const owner of owners) enqueue(ownerKey(owner), 'edit');
-    else for (const owner of owners) this.#requests('host', `${owner.team}/${owner.name}`, 'edit');
+    if (origin !== 'own' || recordBefore !== recordAfter)
+      for (const owner of owners) this.#requests('host', `${owner.team}/${owner.name}`, 'edit');
     if (origin === 'own') return;
     for (const { owner } of [before, after].flatMap(allRecords)) enqueue(ownerKey(owner), 'edit');
   };
@@ -137,13 +141,24 @@ export class Triggers {
     }, name);
   };
 
-  #excepted({ spec: { team, request, subject } }: PolicyException, priority: Priority): void {
+  #excepted({ spec }: PolicyException, priority: Priority): void {
     const { caches, enqueue } = this.#services;
+    const { team, request, subject } = spec;
+    if (!subject) this.#retained(spec, priority);
     for (const [kind, cache] of caches.requests) {
       const named =
         request === undefined ? undefined : [{ namespace: team, name: request }].filter((ref) => cache.has(ref));
       const refs = named ?? (subject ? cache.refs('subject', subjectKey(subject)) : cache.refs('team', team));
       for (const { namespace, name } of refs) if (namespace === team) enqueue(ownerKey({ kind, team, name }), priority);
+    }
+  }
+
+  /** A retained namespace may have a path open under an exception. */
+  #retained(exception: PolicyException['spec'], priority: Priority): void {
+    const { caches, enqueue, exists } = this.#services;
+    for (const key of caches.namespaces.values('owner')) {
+      if (key.includes(`/${exception.team}/`) && covers(exception, parseOwnerKey(key)) && !exists(key))
+        enqueue(key, priority);
     }
   }
 

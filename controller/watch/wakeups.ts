@@ -1,5 +1,4 @@
-/** What a pass can wait for, beyond changes to its own objects. */
-export type Topic = `budget ${string}` | `namespace ${string}` | `wave ${string}`;
+import type { Topic } from '../../engine/lifecycle/change-set.ts';
 
 /** One-shot subscriptions. A restart loses them harmlessly: every key then gets a pass, and subscribes again. */
 export class Wakeups {

@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import type { Berth } from './berth.ts';
+import { openPaths } from './network.ts';
 import { eventually } from './wait.ts';
 
 export const ACCESS_PLATFORM = 'test/platforms/access.ts';
@@ -7,10 +8,11 @@ export const ACCESS_PLATFORM = 'test/platforms/access.ts';
 export const [ALICE, BOB] = [{ user: 'alice' }, { user: 'bob' }];
 export const as = (role: string, subject: object, until?: string) => ({ ...subject, role, until });
 
+export const FAR = '2099-01-01T00:00:00Z';
 export const inSeconds = (seconds: number) => new Date(Date.now() + seconds * 1000).toISOString();
 
-/** A Ready environment in a team of its own, with the calls that tests make about it. */
-export async function environmentIn(berth: Berth, spec = {}, teamSpec = {}) {
+/** A Ready environment in a team of its own, with the calls that tests make about it. `waived` are rules. */
+export async function environmentIn(berth: Berth, spec = {}, teamSpec = {}, waived: string[] = []) {
   const team = await berth.team(teamSpec);
   const [id, namespace] = [`${team}/dev`, `${team}-dev`];
   const environment = {
@@ -18,6 +20,9 @@ export async function environmentIn(berth: Berth, spec = {}, teamSpec = {}) {
     id,
     namespace,
     file: (edited = {}, metadata = {}) => berth.file('Environment', id, edited, metadata),
+    /** Files or edits the team's exception to a rule, which is named `<team>-<rule>`. */
+    waive: (rule: string, until = FAR) =>
+      berth.file('PolicyException', `${team}-${rule}`, { rule, team, until, reason: 'A test' }),
     ready: () => berth.ready('Environment', id),
     reason: (reason: string, message?: string | RegExp) => berth.reason('Environment', id, reason, message),
     status: async () => (await berth.get('Environment', id)).status,
@@ -37,12 +42,19 @@ export async function environmentIn(berth: Berth, spec = {}, teamSpec = {}) {
       (await berth.list('Event', team))
         .filter(({ reason }) => reason === 'DriftRepaired')
         .flatMap(({ message, count }) => Array(count).fill(message.split(', which is sealed')[0])),
+    /** The messages of the request's Events with this reason. */
+    events: async (reason: string) =>
+      (await berth.list('Event', team)).filter((event) => event.reason === reason).map(({ message }) => message),
+    /** Waits until exactly these paths are open. */
+    paths: (...expected: string[]) =>
+      eventually(async () => expect(await openPaths(berth, namespace)).toEqual(expected.sort())),
     /** A ConfigMap that stands for the team's data. Gives a check that it is still that very object. */
     async data() {
       const stored = await berth.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'data', namespace } });
       return async () => expect((await berth.get('ConfigMap', `${namespace}/data`))?.metadata).toEqual(stored.metadata);
     },
   };
+  for (const rule of waived) await environment.waive(rule);
   await environment.file(spec);
   await environment.ready();
   return environment;

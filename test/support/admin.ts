@@ -5,7 +5,7 @@ import type { TestCluster } from './cluster.ts';
 import { eventually } from './wait.ts';
 
 const KNOWN_KINDS = {
-  v1: 'Namespace ResourceQuota LimitRange Secret ConfigMap Service ServiceAccount Event PersistentVolumeClaim',
+  v1: 'Namespace ResourceQuota LimitRange Secret ConfigMap Service ServiceAccount Event PersistentVolumeClaim Pod',
   'apps/v1': 'Deployment',
   'networking.k8s.io/v1': 'NetworkPolicy',
   'rbac.authorization.k8s.io/v1': 'Role RoleBinding ClusterRole ClusterRoleBinding',

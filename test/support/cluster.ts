@@ -71,6 +71,13 @@ export async function startTestCluster(options?: ClusterOptions) {
     helm: async (args: string[], runOptions?: RunOptions) =>
       runTool((await findPrograms(helm())).helm, args, runOptions),
 
+    /** Puts an object straight into etcd, so that it keeps its UID, its generation and its managedFields. */
+    store: (key: string, object: object) =>
+      etcd('/v3/kv/put', {
+        key: btoa(`/registry/${key}`),
+        value: Buffer.from(JSON.stringify(object)).toString('base64'),
+      }),
+
     /** Discards etcd's history. The API server's watch cache keeps its own until `restartApiServer`. */
     async compact() {
       const { header } = await etcd('/v3/kv/range', { key: btoa('/') });

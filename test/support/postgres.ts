@@ -91,8 +91,8 @@ export async function readSecret(berth: Berth, id: string): Promise<Record<strin
 }
 
 /** A new team with a Ready Environment, and short ways to deal with Databases in it. */
-export async function tenantOf(berth: Berth, environmentSpec = {}) {
-  const team = await berth.team();
+export async function tenantOf(berth: Berth, environmentSpec = {}, teamSpec = {}) {
+  const team = await berth.team(teamSpec);
   const namespace = `${team}-dev`;
   await berth.file('Environment', `${team}/dev`, environmentSpec);
   await berth.ready('Environment', `${team}/dev`);

@@ -5,7 +5,7 @@ import type { Snapshot } from '../snapshot.ts';
 import type { Way } from './access.ts';
 import { type Focus, keysOf } from './focus.ts';
 
-const OUTCOMES = ['Residual', 'GroupsUnchecked', 'Verified'];
+const OUTCOMES = ['Residual', 'GroupsUnchecked', 'Regranted', 'Verified'];
 const WAYS_NAMED = 20;
 
 /** The residual and the unchecked ones first, and then the newest. */

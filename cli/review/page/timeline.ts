@@ -15,6 +15,7 @@ const MARK = 18;
 const OUTCOMES = [
   ['Residual', 'high', 'Another way in remained'],
   ['GroupsUnchecked', 'medium', 'Groups unchecked'],
+  ['Regranted', 'low', 'Granted again since'],
   ['Verified', 'good', 'Verified'],
 ] as const;
 

@@ -113,6 +113,13 @@ export interface components {
                 /** @description What to do. */
                 remedy: string;
             }[];
+            /** @description The PolicyExceptions that waive a finding about it. */
+            exceptions?: {
+                /** @description The exception. */
+                name: string;
+                /** @description The rule that it waives. */
+                rule: string;
+            }[];
             /** @description Objects that are not ready and do not block the request. */
             notReady?: string[];
             /** @description The last foreign change that Berth took back. */
@@ -142,6 +149,10 @@ export interface components {
                 tier: string;
                 /** @description Whether it was Ready before the change. */
                 wasReady: boolean;
+                /** @description A revision under which it was Ready. Going back to that one takes it out of the rollout. */
+                from?: string;
+                /** @description The new revision, once that has accepted it. A later refusal is then not held against the platform. */
+                acceptedBy?: string;
             };
         };
     };

@@ -1,0 +1,91 @@
+import { digest } from '../../apis/digest.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import { subjectKey } from '../../apis/subject.ts';
+import { buildBinding, type GrantBinding, type Removal, readBinding } from '../../engine/bindings.ts';
+import { TEAM_ROLES } from '../../engine/grants.ts';
+import { isBindable, revocationFrom } from '../../engine/lifecycle/access.ts';
+import type { Action } from '../../engine/lifecycle/change-set.ts';
+import { alterationOf } from '../../engine/loosening.ts';
+import { isApiError } from '../kube/errors.ts';
+import { Changed, type Work } from '../work.ts';
+import type { Result } from './pacing.ts';
+
+type Revoke = Extract<Action, { type: 'revoke' }>;
+
+export async function grant(work: Work, { binding, live }: Extract<Action, { type: 'grant' }>): Promise<Result> {
+  const object = buildBinding(work.owner, binding);
+  return alterationOf(object, await work.apply(work.services.caches.bindings, object, live, true)) ?? true;
+}
+
+/** A removal does not wait for the next reconcile if the binding has just changed: it is tried once more. */
+export async function revoke(work: Work, action: Revoke): Promise<Result> {
+  try {
+    return await takeOut(work, action);
+  } catch (error) {
+    if (!(error instanceof Changed)) throw error;
+    const current = work.services.caches.bindings.get(action.live.metadata);
+    const again = current && revocationFrom(current, action.wanted, work.facts.now);
+    return again ? takeOut(work, again) : true;
+  }
+}
+
+/** The write that removes a subject also notes the removal, unless the binding cannot take the note or cannot stay. */
+async function takeOut(work: Work, { live, binding, wanted }: Revoke): Promise<Result> {
+  const emptied = binding.holders.length === 0;
+  let stored: Binding | undefined;
+  try {
+    stored = isBindable(wanted, binding) ? await store(work, binding, live) : undefined;
+    if (stored && !(emptied && stored.subjects?.length))
+      return alterationOf(buildBinding(work.owner, binding), stored) ?? true;
+  } catch (error) {
+    // Its annotations are full, or the cluster refuses a binding with no subjects.
+    if (!isApiError(error, 413, 422) && !(emptied && isApiError(error, 400, 403))) throw error;
+  }
+  // A webhook that has filled this binding again would fill one that is set aside too.
+  if (stored || !(await noteAside(work, live, binding))) keepInMemory(work, binding);
+  if (emptied) return (await work.remove(work.services.caches.bindings, live, work.context.signal)) === undefined;
+  const bare = { ...binding, removals: [] };
+  return alterationOf(buildBinding(work.owner, bare), await store(work, bare, live)) ?? true;
+}
+
+function store(work: Work, binding: GrantBinding, live: Binding | undefined): Promise<Binding> {
+  return work.apply(work.services.caches.bindings, buildBinding(work.owner, binding), live, true, work.context.signal);
+}
+
+/** Two notes about one spell of access come from two tries at one removal. */
+const isSameRemoval = (one: Removal, other: Removal): boolean =>
+  subjectKey(one.subject) === subjectKey(other.subject) &&
+  one.grantedAt === other.grantedAt &&
+  one.binding === other.binding;
+
+/** Puts the notes on an empty binding of their own. Returns whether that worked. */
+async function noteAside(work: Work, live: Binding, next: GrantBinding): Promise<boolean> {
+  const { bindings } = work.services.caches;
+  const name = `${next.name}-revoked-${digest(live.metadata.uid).slice(0, 6)}`;
+  const aside = bindings.get({ namespace: next.namespace, name });
+  const earlier = (aside ? readBinding(aside).removals : []).filter(
+    (noted) => !next.removals.some((removal) => isSameRemoval(noted, removal)),
+  );
+  const binding = {
+    ...next,
+    name,
+    clusterRole: TEAM_ROLES.owner,
+    holders: [],
+    removals: [...earlier, ...next.removals],
+  };
+  try {
+    await store(work, binding, aside);
+    return true;
+  } catch (error) {
+    if (!isApiError(error)) throw error;
+    work.context.log.warn({ error: error.message }, 'a removal could not be noted, so only this process knows of it');
+    return false;
+  }
+}
+
+function keepInMemory({ services: { unnoted }, key }: Work, { namespace, removals }: GrantBinding): void {
+  const earlier = (unnoted.get(key) ?? []).filter(
+    (kept) => kept.namespace !== namespace || !removals.some((removal) => isSameRemoval(kept, removal)),
+  );
+  unnoted.set(key, [...earlier, ...removals.map((removal) => ({ ...removal, namespace }))]);
+}

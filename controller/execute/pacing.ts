@@ -1,0 +1,83 @@
+import { digest } from '../../apis/digest.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import type { Problem } from '../../apis/reasons.ts';
+import type { Action, Repair } from '../../engine/lifecycle/change-set.ts';
+import type { Work } from '../work.ts';
+
+/**
+ * How an action ended. `unready`: it was done, but those that name its id cannot build on it yet. A Problem: the
+ * server stored something other than what was sent.
+ */
+export type Result = boolean | 'unready' | Problem;
+
+/** The object that an action writes, and what it is meant to hold. */
+interface Target {
+  readonly key: string;
+  readonly meant: unknown;
+}
+
+/** Performs an action, unless a webhook has just altered the same write or someone keeps undoing it. */
+export async function paced(
+  work: Work,
+  action: Action,
+  perform: () => Result | Promise<Result>,
+): Promise<boolean | 'unready'> {
+  const { report, services } = work;
+  const target = targetOf(action);
+  if (!target) return (await perform()) === true;
+  const pause = pauseBefore(work, action, target);
+  if (pause) {
+    report.add(pause.problem);
+    report.wakeAt(pause.notBefore, 'edit');
+    return false;
+  }
+  const result = await perform();
+  if (typeof result === 'object') {
+    report.add(result);
+    report.wakeAt(services.altered.note(target.key, digest(target.meant), result), 'edit');
+    // The record was stored, so the guardrails can go in, though nobody is let in.
+    return action.type === 'record' && 'unready';
+  }
+  if (result && action.repair) noteRepair(work, action, target, action.repair);
+  if (result && action.type !== 'revoke') services.altered.forget(target.key);
+  return result;
+}
+
+function pauseBefore({ services: { altered, repairs } }: Work, action: Action, { key, meant }: Target) {
+  const removed = action.type === 'revoke' ? action.removed : [];
+  // A removal of access that Berth had granted never waits.
+  if (removed.some(({ cause }) => cause !== 'NeverGranted')) return undefined;
+  // An intruder whom a person added is taken out even while a webhook keeps adding another.
+  const byWebhook = altered.has(key) && !removed.some(({ by }) => by) ? altered.pause(key, digest(meant)) : undefined;
+  return byWebhook ?? (action.repair && repairs.pause(`${action.type} ${key}`, digest(meant)));
+}
+
+function noteRepair({ report, services }: Work, action: Action, { key, meant }: Target, repair: Repair): void {
+  const by = repair.manager ? ` by ${repair.manager}` : '';
+  const message = `${repair.object} keeps being changed${by}. Berth puts it back, with growing pauses. Stop whatever changes it.`;
+  const problem = { reason: 'Retrying', message, local: true } as const;
+  if (repair.manager || !services.altered.has(key))
+    services.repairs.note(`${action.type} ${key}`, digest(meant), problem);
+  if (!report.repairs.some(({ object }) => object === repair.object)) report.repairs.push(repair);
+}
+
+function targetOf(action: Action): Target | undefined {
+  const target = (object: KubeObject): Target => ({
+    key: `${object.metadata.namespace}/${nameOf(object)}`,
+    meant: object,
+  });
+  switch (action.type) {
+    case 'revoke':
+    case 'grant':
+      return {
+        key: `${action.binding.namespace}/${action.binding.name}`,
+        meant: [action.wanted.grants, action.wanted.ended],
+      };
+    case 'record':
+      return target(action.object);
+    case 'apply':
+      return target(action.child.object);
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,87 @@
+import { randomInt } from 'node:crypto';
+import { ANNOTATIONS, jsonAnnotation } from '../../apis/marks.ts';
+import { isRecord, type KubeObject, type Ref } from '../../apis/object.ts';
+import type { Child } from '../../engine/child.ts';
+import type { SecretReference } from '../../engine/secret-references.ts';
+import type { Secret } from '../watch/secret-sources.ts';
+import type { Work } from '../work.ts';
+
+const ALPHABET = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789';
+
+/** A Secret that something refers to. If it cannot be read now, the report says why. */
+export function readSource(work: Work, ref: Ref): Secret | undefined {
+  const cache = work.services.secrets.watch(ref, work.key);
+  work.secretsRead.add(cache);
+  if (!work.report.canRead(cache) && !cache.stale) return undefined;
+  const secret = cache.get(ref);
+  if (!secret) missing(work, `There is no Secret ${ref.namespace}/${ref.name}.`);
+  return secret;
+}
+
+export function textOf({ data }: Secret, key: string): string {
+  return Buffer.from(data?.[key] ?? '', 'base64').toString();
+}
+
+function missing({ report }: Work, what: string): undefined {
+  report.add({ reason: 'SecretNotFound', message: `${what} Create it, and Berth goes on by itself.` });
+  return undefined;
+}
+
+/**
+ * The Secret to apply, with its references filled in. All values go in `data`: a key that is dropped from `stringData`
+ * would stay in the Secret. Generated values are kept from the live Secret until their rotation changes.
+ */
+export function resolveSecret(
+  work: Work,
+  { object, templates = {} }: Child,
+  live: KubeObject | undefined,
+): Secret | undefined {
+  const { stringData, ...secret }: Secret = object;
+  const generated = new Map<string, { value: Buffer; rotation: string }>();
+  const bytesOf = (part: string | SecretReference): Buffer | undefined => {
+    if (typeof part === 'string') return Buffer.from(part);
+    if (part.type === 'stored') return storedValue(work, part);
+    const entry = generated.get(part.home) ?? {
+      value: keptValue(live, part) ?? randomValue(part.length),
+      rotation: part.rotation,
+    };
+    generated.set(part.home, entry);
+    return entry.value;
+  };
+  const data = { ...secret.data };
+  for (const [key, text] of Object.entries(isRecord(stringData) ? stringData : {})) {
+    const parts = (Object.hasOwn(templates, key) ? templates[key] : [String(text)])?.map(bytesOf) ?? [];
+    if (!parts.every((part) => part !== undefined)) return undefined;
+    data[key] = Buffer.concat(parts).toString('base64');
+  }
+  const rotations = Object.fromEntries([...generated].map(([key, { rotation }]) => [key, rotation]));
+  const annotations = {
+    ...secret.metadata.annotations,
+    ...(generated.size > 0 && { [ANNOTATIONS.rotations]: JSON.stringify(rotations) }),
+  };
+  return { ...secret, metadata: { ...secret.metadata, annotations }, data };
+}
+
+function storedValue(work: Work, { namespace, name, key }: Ref & { key: string }): Buffer | undefined {
+  const source = readSource(work, { namespace, name });
+  if (!source) return undefined;
+  const value = source.data?.[key];
+  return typeof value === 'string'
+    ? Buffer.from(value, 'base64')
+    : missing(work, `The Secret ${namespace}/${name} has no key ${key}.`);
+}
+
+function keptValue(
+  live: Secret | undefined,
+  { home, rotation }: { home: string; rotation: string },
+): Buffer | undefined {
+  const rotations = live && jsonAnnotation(live, ANNOTATIONS.rotations);
+  const value = live?.data?.[home];
+  // A lost note must not replace a value that is in use.
+  const current = (isRecord(rotations) ? (rotations[home] ?? rotation) : rotation) === rotation;
+  return current && value ? Buffer.from(value, 'base64') : undefined;
+}
+
+function randomValue(length: number): Buffer {
+  return Buffer.from(Array.from({ length }, () => ALPHABET[randomInt(ALPHABET.length)]).join(''));
+}

@@ -1,0 +1,139 @@
+import { ANNOTATIONS, ownerKey } from '../../apis/marks.ts';
+import { nameOf } from '../../apis/object.ts';
+import { formatPath } from '../../apis/path.ts';
+import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import type { Request } from '../../apis/request.ts';
+import { CAUSES } from '../../apis/revocation.ts';
+import { describeSubject, subjectKey } from '../../apis/subject.ts';
+import { TEAMS, type Team } from '../../apis/team.ts';
+import { ownBindings, type WantedAccess, wantedBindings, withRemovals } from '../access-plan.ts';
+import { buildBinding, type GrantBinding, lacksHolders, readBinding } from '../bindings.ts';
+import type { Facts } from '../facts.ts';
+import { foreignManagers } from '../fields.ts';
+import { sealedDifferences } from '../sealed.ts';
+import { type Action, type ChangeSet, type Read, type Repair, reading, rereading } from './change-set.ts';
+
+/** Takes out every subject that is bound and no longer wanted. It needs nothing, so nothing can hold it up. */
+export function revoke(changes: ChangeSet, wanted: WantedAccess, facts: Facts): void {
+  changes.wanted = wanted;
+  changes.add(...ownBindings(wanted, facts).flatMap((live) => revocationFrom(live, wanted, facts.now) ?? []));
+}
+
+export function revocationFrom(
+  live: Binding,
+  wanted: WantedAccess,
+  now: number,
+): Extract<Action, { type: 'revoke' }> | undefined {
+  const revoked = withRemovals(wanted, live, now);
+  if (!revoked) return undefined;
+  const intruder = revoked.removed.find(({ cause }) => cause === 'NeverGranted');
+  const field = isBindable(wanted, revoked.binding) ? 'subjects' : 'roleRef';
+  const reason = revoked.removed
+    .map(({ subject, cause }) => `${describeSubject(subject)}: ${CAUSES[cause]}`)
+    .join('; ');
+  const repair = intruder && { object: nameOf(live), field, manager: intruder.by };
+  return {
+    step: 'revoke',
+    type: 'revoke',
+    id: `${live.metadata.namespace}/${nameOf(live)}`,
+    live,
+    wanted,
+    ...revoked,
+    reason,
+    repair,
+  };
+}
+
+/** Without the right to bind its role, a binding can be deleted but not edited. */
+export function isBindable({ roles }: WantedAccess, { role, clusterRole }: GrantBinding): boolean {
+  return roles[role] === clusterRole;
+}
+
+export function verify(changes: ChangeSet, wanted: WantedAccess, facts: Facts): void {
+  const isUnsettled = (live: Binding): boolean => !live.subjects?.length || readBinding(live).removals.length > 0;
+  const due =
+    changes.actions.some(({ step }) => step === 'revoke') ||
+    facts.hasUnnotedRemovals?.(ownerKey(wanted.owner)) ||
+    ownBindings(wanted, facts).some(isUnsettled);
+  if (due) changes.add({ step: 'verify', type: 'verify', wanted, reason: 'a removal lacks its Revocation' });
+}
+
+/** Old rights go before new ones come, and nobody is let into a namespace that is not guarded as it should be. */
+const BEFORE_GRANTS = ['revoke', 'finalizer', 'record', 'namespace', 'guardrails'];
+
+/** Binds every grant in force, and mends the bindings' marks. `unserved`: no controller can have acted on it before. */
+export function grant(
+  changes: ChangeSet,
+  wanted: WantedAccess,
+  facts: Facts,
+  source: Request | Team,
+  unserved = false,
+): void {
+  const lives = ownBindings(wanted, facts);
+  const kept = lives.map((live) => withRemovals(wanted, live, facts.now)?.binding ?? readBinding(live));
+  for (const binding of wantedBindings(wanted, kept, facts.now)) {
+    const index = kept.findIndex(({ namespace, name }) => namespace === binding.namespace && name === binding.name);
+    const [live, before] = [lives[index], kept[index]];
+    // What is left of a binding to another role goes once its removals are on record.
+    if (before && before.clusterRole !== binding.clusterRole) {
+      Object.assign(changes, { again: 'now', inconclusive: true });
+      continue;
+    }
+    const object = buildBinding(wanted.owner, binding);
+    if (live && sealedDifferences(object, live).length === 0) continue;
+    const bound = new Set(before?.holders.map(({ subject }) => subjectKey(subject)));
+    const added = binding.holders.map(({ subject }) => subjectKey(subject)).filter((key) => !bound.has(key));
+    const permits = unserved ? [] : [rereading(source), ...permitsOf(wanted, added, facts)];
+    changes.add({
+      step: 'grant',
+      type: 'grant',
+      live,
+      binding,
+      wanted,
+      reason: `it grants ${binding.role}`,
+      needs: BEFORE_GRANTS,
+      confirm: added.length > 0 ? [...permits, { of: 'inputs' }] : [],
+      repair: live ? tampering(object, live) : deletion(binding, source, kept),
+    });
+  }
+}
+
+/** A cache that lags behind a Lockout, a Team or an exception must not bring back what another replica removed. */
+function permitsOf({ grants, owner: { team } }: WantedAccess, added: readonly string[], facts: Facts): Read[] {
+  const relied = grants.flatMap(({ subject, exception }) => (added.includes(subjectKey(subject)) && exception) || []);
+  return [
+    { of: 'lockouts', subjects: added },
+    reading(TEAMS, { name: team }, facts.team(team)),
+    ...exceptionReads(facts, team, relied),
+  ];
+}
+
+export function exceptionReads(facts: Facts, team: string, names: readonly string[]): Read[] {
+  const relied = facts.exceptions(team).filter(({ metadata }) => names.includes(metadata.name));
+  return relied.map((exception) => reading(POLICY_EXCEPTIONS, exception.metadata, exception));
+}
+
+/** The notes on a binding change with every grant. Anything else that differs was changed by someone else. */
+function tampering(object: Binding, live: Binding): Repair | undefined {
+  const notes: unknown[] = [ANNOTATIONS.granted, ANNOTATIONS.revoking];
+  const mark = sealedDifferences(object, live).find(([first, , key]) => first === 'metadata' && !notes.includes(key));
+  const path = lacksHolders(live) ? ['subjects'] : mark;
+  return path && { object: nameOf(live), field: formatPath(path), manager: foreignManagers(live, path)[0] };
+}
+
+/** A missing binding was deleted by someone else if the owner's status, which is up to date, says that it stood. */
+function deletion(
+  binding: GrantBinding,
+  { status, metadata }: Request | Team,
+  others: readonly GrantBinding[],
+): Repair | undefined {
+  const wanted = new Set(binding.holders.map(({ subject }) => subjectKey(subject)));
+  const stood =
+    status?.observedGeneration === metadata.generation &&
+    status?.access?.some(
+      (entry) => entry.role === binding.role && entry.state === 'Granted' && wanted.has(subjectKey(entry)),
+    );
+  const byBerth = others.some(({ removals }) => removals.some((removal) => removal.binding === binding.name));
+  return stood && !byBerth ? { object: `RoleBinding/${binding.name}` } : undefined;
+}

@@ -1,0 +1,97 @@
+import { markedOwner } from '../../apis/marks.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
+import { parseQuantity } from '../../apis/quantity.ts';
+import type { Problem } from '../../apis/reasons.ts';
+import type { ContainerDefaults } from '../../apis/record.ts';
+import { isA, LIMIT_RANGES, ROLE_BINDINGS } from '../../apis/resources.ts';
+import { carriesGrants } from '../bindings.ts';
+import type { Child } from '../child.ts';
+import { type Facts, objectsAt } from '../facts.ts';
+import { sameAmount } from '../sealed.ts';
+
+/** Why a namespace that an administrator has offered cannot be adopted yet. */
+export function adoptionObstacle(namespace: KubeObject, facts: Facts): Problem | undefined {
+  const { name } = namespace.metadata;
+  const bindings = objectsAt(facts, ROLE_BINDINGS, facts.within(ROLE_BINDINGS, name));
+  const rival = bindings.find((binding) => carriesGrants(binding) && !markedOwner(binding));
+  const message =
+    foreignOwner(namespace)?.message ??
+    (rival &&
+      `The namespace ${name} holds ${nameOf(rival)}, which Berth did not make and would overwrite. Ask an administrator to rename it.`);
+  return message === undefined ? undefined : { reason: 'NamespaceTaken', message };
+}
+
+export function foreignOwner({ metadata: { name, ownerReferences: [owner] = [] } }: KubeObject): Problem | undefined {
+  if (!owner) return undefined;
+  const message = `The namespace ${name} has an ownerReference to ${owner.kind} ${owner.name}, and Kubernetes would delete it with that. Ask an administrator to remove the reference.`;
+  return { reason: 'FieldConflict', message, local: true };
+}
+
+type Limit = Partial<ContainerDefaults> & { readonly type?: string };
+
+function limitsOf(range: KubeObject): Limit[] {
+  const limits = valueAt(range, ['spec', 'limits']);
+  return Array.isArray(limits) ? limits : [];
+}
+
+function defaultsOf(ranges: readonly KubeObject[]): ContainerDefaults {
+  const limits = ranges.flatMap(limitsOf).filter(({ type }) => type === 'Container');
+  return {
+    default: Object.assign({}, ...limits.map((limit) => limit.default)),
+    defaultRequest: Object.assign({}, ...limits.map((limit) => limit.defaultRequest)),
+  };
+}
+
+function foreignRanges(facts: Facts, namespace: string): KubeObject[] {
+  return objectsAt(facts, LIMIT_RANGES, facts.within(LIMIT_RANGES, namespace)).filter((range) => !markedOwner(range));
+}
+
+/** The defaults that pods get in a namespace that is being adopted. */
+export function containerDefaultsIn({
+  facts,
+  namespace,
+  host,
+}: {
+  facts: Facts;
+  namespace: string;
+  host?: object;
+}): ContainerDefaults | undefined {
+  const defaults = defaultsOf(host ? [] : foreignRanges(facts, namespace));
+  return Object.keys(defaults.defaultRequest).length > 0 ? defaults : undefined;
+}
+
+/** The server applies two LimitRanges in no fixed order, so Berth's repeats the defaults of the one that was there. */
+export function inheriting(child: Child, inherited: ContainerDefaults | undefined): Child {
+  if (!inherited || !isA(LIMIT_RANGES, child.object)) return child;
+  const limits = limitsOf(child.object).map((limit) => {
+    if (limit.type !== 'Container') return limit;
+    // A default limit below the default request would make every plain pod invalid.
+    const raised = Object.entries(inherited.defaultRequest).filter(
+      ([resource, request]) =>
+        (parseQuantity(limit.default?.[resource]) ?? Number.POSITIVE_INFINITY) < (parseQuantity(request) ?? 0n),
+    );
+    return {
+      ...limit,
+      default: { ...limit.default, ...Object.fromEntries(raised), ...inherited.default },
+      defaultRequest: { ...limit.defaultRequest, ...inherited.defaultRequest },
+    };
+  });
+  return { ...child, object: { ...child.object, spec: { limits } } };
+}
+
+/** Other people's LimitRanges that give containers another default than Berth's do. */
+export function contradictingLimits(facts: Facts, namespace: string, guardrails: readonly KubeObject[]): Problem[] {
+  const own = defaultsOf(guardrails.filter((object) => isA(LIMIT_RANGES, object)));
+  const rendered = { default: own.default, defaultRequest: { ...own.default, ...own.defaultRequest } };
+  return foreignRanges(facts, namespace).flatMap((range) => {
+    const theirs = defaultsOf([range]);
+    const [clash] = (['default', 'defaultRequest'] as const).flatMap((field) =>
+      Object.entries(rendered[field])
+        .filter(([resource, amount]) => resource in theirs[field] && !sameAmount(amount, theirs[field][resource]))
+        .map(([resource]) => `${field}.${resource}`),
+    );
+    const message = `${nameOf(range)} and Berth's LimitRange disagree on ${clash}, so pods get either at random. Ask an administrator to delete it, or to make it agree.`;
+    return clash ? [{ reason: 'FieldConflict', message, local: true } as const] : [];
+  });
+}

@@ -1,0 +1,172 @@
+import type { Owner } from '../../apis/marks.ts';
+import type { KubeObject, Ref } from '../../apis/object.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import type { Problem } from '../../apis/reasons.ts';
+import type { OutsideIntent, OwnerRecord } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
+import type { RequestStatus } from '../../apis/status.ts';
+import type { Accepted } from '../acceptance.ts';
+import type { Revoked, WantedAccess } from '../access-plan.ts';
+import type { GrantBinding } from '../bindings.ts';
+import type { Child } from '../child.ts';
+import type { Change } from '../diff.ts';
+import type { Evaluation } from '../evaluate.ts';
+import type { Facts, Type } from '../facts.ts';
+import type { Withholding } from '../grants.ts';
+
+/** The actions of one step run side by side, and a step starts when the one before it has ended. */
+export type Step =
+  | 'revoke'
+  | 'finalizer'
+  | 'record'
+  | 'guardrails'
+  | 'objects'
+  | 'grant'
+  | 'verify'
+  | 'outside'
+  | 'prune'
+  | 'sweep'
+  | 'retire'
+  | 'release';
+
+/** What must be read from the API server just before an action. If it is not as the snapshot had it, nothing is done. */
+export type Read =
+  | { readonly of: 'object'; readonly type: Type; readonly ref: Ref; readonly believed: KubeObject | undefined }
+  /** The snapshot has all of Berth's bindings in this namespace. */
+  | { readonly of: 'bindings'; readonly namespace: string }
+  /** No Lockout names one of these `subjectKey`s. */
+  | { readonly of: 'lockouts'; readonly subjects: readonly string[] }
+  /** Nothing that concerns the owner has changed since the snapshot. It costs no call. */
+  | { readonly of: 'inputs' };
+
+/** Someone else's change that an action takes back. */
+export type Repair = Omit<NonNullable<RequestStatus['lastRepair']>, 'at'>;
+
+export interface Notice {
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** `live` is the version that the engine saw. A write changes exactly that one or, without it, only creates. */
+export type Operation =
+  | ({ readonly type: 'revoke'; readonly live: Binding; readonly wanted: WantedAccess } & Revoked)
+  | { readonly type: 'grant'; readonly live?: Binding; readonly binding: GrantBinding; readonly wanted: WantedAccess }
+  /** Asks the authorizer about each removal that is noted on a binding, and writes its Revocation. */
+  | { readonly type: 'verify'; readonly wanted: WantedAccess }
+  | { readonly type: 'finalize'; readonly live: Request; readonly hold: boolean }
+  | { readonly type: 'record'; readonly live?: KubeObject; readonly object: KubeObject; readonly record: OwnerRecord }
+  /** Without a record, the namespace forgets this request. */
+  | {
+      readonly type: 'record-dependent';
+      readonly live?: KubeObject;
+      readonly namespace: string;
+      readonly record?: OwnerRecord;
+    }
+  /** A Secret has no `change`: that depends on its values, which the engine never sees. */
+  | {
+      readonly type: 'apply';
+      readonly live?: KubeObject;
+      readonly child: Child;
+      readonly change?: Change;
+      readonly record: OwnerRecord;
+    }
+  | { readonly type: 'delete'; readonly live: KubeObject }
+  /** Takes Berth's fields off an object that Kubernetes made. */
+  | { readonly type: 'disown'; readonly live: KubeObject }
+  /** Deletes the owner's children of a type that the platform no longer creates. */
+  | {
+      readonly type: 'sweep';
+      readonly namespace: string;
+      readonly childType: string;
+      readonly except?: ReadonlySet<string>;
+    }
+  | ({ readonly type: 'close-outside' } & OutsideClosing);
+
+export interface OutsideClosing extends Withholding {
+  /** Only the system is known if the record went with its namespace. */
+  readonly intent: Pick<OutsideIntent, 'system'> & Partial<OutsideIntent>;
+  readonly namespace: string;
+  readonly destroy: boolean;
+}
+
+export type Action = Operation & {
+  readonly step: Step;
+  /** For other actions to name in `needs`: a child's `childKey`, or `namespace`. */
+  readonly id?: string;
+  readonly reason: string;
+  /** The steps and ids that must have succeeded. */
+  readonly needs?: readonly string[];
+  readonly confirm?: readonly Read[];
+  readonly repair?: Repair;
+  /** An Event on the request, once the action is done. */
+  readonly notice?: Notice;
+};
+
+export type Wave = NonNullable<RequestStatus['rollout']>;
+
+/** What a reconcile can wait for, beyond changes to its own objects. */
+export type Topic = `budget ${string}` | `namespace ${string}` | `wave ${string}`;
+
+/** Everything that should happen to one request or Team, or to what is left of one. */
+export class ChangeSet {
+  readonly owner: Owner;
+  readonly actions: Action[] = [];
+  readonly problems: Problem[] = [];
+  /** Steps and ids that are known to be unmet before any action has run. */
+  readonly unmet = new Set<string>();
+  /** Children that are not ready and do not block the request. */
+  readonly notReady: string[] = [];
+  /** When time alone changes the answer, and whether something may then have to close. */
+  readonly wakes: { readonly at: number; readonly closes: boolean }[] = [];
+  readonly waitsFor: Topic[] = [];
+  /** Other owners that must be torn down first, by `ownerKey`. */
+  readonly dependents: string[] = [];
+  /** `now`: these actions change the answer, so look again after them. `slow`: no watch would tell of a change. */
+  again?: 'now' | 'slow';
+  /** An input is not known yet, so the status must stay as it is unless there is a problem. */
+  inconclusive = false;
+
+  wanted?: WantedAccess;
+  evaluation?: Evaluation;
+  /** Set when the actions provision the request. */
+  accepted?: Accepted;
+  /** Set when the request has ended. */
+  ended?: Withholding;
+  /** `{ wave }` once the platform's verdict has placed the request in a rollout, or in none. */
+  rollout?: { readonly wave: Wave | undefined };
+
+  constructor(owner: Owner) {
+    this.owner = owner;
+  }
+
+  add(...actions: Action[]): void {
+    this.actions.push(...actions);
+  }
+
+  report(...problems: (Problem | undefined)[]): void {
+    for (const problem of problems) if (problem) this.problems.push(problem);
+  }
+
+  wakeAt(at: number | undefined, closes = true): void {
+    if (at !== undefined) this.wakes.push({ at, closes });
+  }
+
+  /** Whether the absence of a type's objects means anything. If not, this says why. */
+  canRead(facts: Facts, type: Type): boolean {
+    const unreadable = facts.unreadable(type);
+    this.report(unreadable?.problem);
+    this.inconclusive ||= unreadable?.cause === 'syncing';
+    return !unreadable;
+  }
+
+  /** As `canRead`, but a list that has gone stale will do: every write carries the version that was read. */
+  canRemoveWith(facts: Facts, type: Type): boolean {
+    return this.canRead(facts, type) || facts.unreadable(type)?.cause === 'stale';
+  }
+}
+
+export function reading(type: Type, ref: Ref, believed: KubeObject | undefined): Read {
+  return { of: 'object', type, ref: { name: ref.name, namespace: ref.namespace }, believed };
+}
+
+export const rereading = (object: KubeObject): Read => reading(object, object.metadata, object);

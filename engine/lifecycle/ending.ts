@@ -1,0 +1,68 @@
+import type { Kind } from '../../apis/kind.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { OwnerRecord } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
+import { isA, SECRETS } from '../../apis/resources.ts';
+import { findCondition } from '../../apis/status.ts';
+import type { Withholding } from '../grants.ts';
+import { asksToBeExpired, hasExpired } from '../lifetime.ts';
+import type { Situation } from '../situation.ts';
+
+export interface Ending {
+  readonly why: Withholding;
+  /** Who must agree, by request and by record, before data is destroyed. Beside its own, a guest may need its host's. */
+  readonly deciders: 'nobody' | 'itself' | 'itself and its host';
+  /** An edit asks for more time. If it could not be judged, nothing but the bindings should go yet. */
+  readonly unlessExtended?: boolean;
+}
+
+/** Whether a request has ended. `isAccepted` is asked only about an edit that would extend an expiry that has passed. */
+export function endingOf(situation: Situation, isAccepted: () => boolean): Ending | undefined {
+  return ownEnding(situation, isAccepted) ?? endingWithHost(situation);
+}
+
+function ownEnding({ request, record, facts: { now } }: Situation, isAccepted: () => boolean): Ending | undefined {
+  if (request.metadata.deletionTimestamp) return { why: { cause: 'RequestDeleted' }, deciders: 'itself' };
+  const why = { cause: 'RequestExpired' } as const;
+  if (asksToBeExpired(request, now)) {
+    const ended = hasExpired(record, now) || (isReportedExpired(request) && record?.state !== 'active');
+    return ended ? { why, deciders: 'itself' } : undefined;
+  }
+  // If its extension is refused, the old expiry ends its access. But nobody wants its data gone.
+  return hasExpired(record, now) && !isAccepted() ? { why, deciders: 'nobody', unlessExtended: true } : undefined;
+}
+
+function endingWithHost({ host, facts: { now } }: Situation): Ending | undefined {
+  if (!host?.ended) return undefined;
+  const why = { cause: 'HostEnded' } as const;
+  if (!host.request) return { why, deciders: 'nobody' };
+  const meant = host.ended === 'deleted' || asksToBeExpired(host.request, now);
+  return meant ? { why, deciders: 'itself and its host' } : { why, deciders: 'nobody', unlessExtended: true };
+}
+
+function isReportedExpired({ status, metadata }: Request): boolean {
+  const expired = findCondition(status, 'Expired');
+  return expired !== undefined && expired.observedGeneration === metadata.generation;
+}
+
+/** What an accepted edit that is already expired leaves on record. Nothing else of it was held against the budget. */
+export function recordOfEnding(record: OwnerRecord, { expiresAt, deletionPolicy }: OwnerRecord): OwnerRecord {
+  return { ...record, state: 'active', expiresAt, deletionPolicy };
+}
+
+const STATELESS =
+  /^(Deployment|DaemonSet|Job|CronJob|Service|Ingress|HTTPRoute|ConfigMap|ServiceAccount|Role|RoleBinding|HorizontalPodAutoscaler|PodDisruptionBudget|NetworkPolicy|ResourceQuota|LimitRange)$/;
+
+/**
+ * Whether a child goes when its request ends and its data is retained. Dead credentials do. So do those of a guest's
+ * objects that cannot hold data, where its kind offers no deletionPolicy.
+ */
+export function leavesOnRetain(
+  child: KubeObject,
+  record: OwnerRecord,
+  hosted: boolean,
+  api: Kind | undefined,
+): boolean {
+  if (isA(SECRETS, child) && record.outside?.some(({ secret }) => secret === child.metadata.name)) return true;
+  return hosted && api !== undefined && !api.spec.properties?.deletionPolicy && STATELESS.test(child.kind);
+}

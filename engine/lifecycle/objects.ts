@@ -1,0 +1,228 @@
+import { ownerKey } from '../../apis/marks.ts';
+import { isNetworkPolicy } from '../../apis/network-policy.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { formatPath } from '../../apis/path.ts';
+import type { Problem } from '../../apis/reasons.ts';
+import { guestRecordKey, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import { isA, isFence, isSealed, NAMESPACES, resourceNamed, SECRETS, typeOf } from '../../apis/resources.ts';
+import { namespaceOf, recordedFences, sameRecord } from '../acceptance.ts';
+import { carriesGrants } from '../bindings.ts';
+import { blockersOf } from '../blockers.ts';
+import { type Child, childKey } from '../child.ts';
+import { type Change, diff, type ForeignField, isDefaultAccount } from '../diff.ts';
+import { type Facts, objectsAt } from '../facts.ts';
+import { berthEntry, foreignManagers, isRestored } from '../fields.ts';
+import { isStricterLevel } from '../loosening.ts';
+import { describePath, networkChanges } from '../network/paths.ts';
+import { readinessOf } from '../readiness.ts';
+import type { Action, ChangeSet, Repair } from './change-set.ts';
+
+/** Where an owner's record is kept. `live` is undefined for a namespace that is still to be made. */
+export interface Site {
+  readonly facts: Facts;
+  readonly namespace: string;
+  readonly live?: KubeObject;
+  readonly hosted: boolean;
+}
+
+export type Terms = Pick<Action, 'step' | 'reason' | 'needs' | 'confirm' | 'notice'>;
+
+/** Stores a record unless it is already there. For the namespace's own owner, that claims it and repairs its labels. */
+export function storeRecord(
+  changes: ChangeSet,
+  { namespace, live, hosted }: Site,
+  record: OwnerRecord,
+  terms: Terms,
+): void {
+  const stored = readRecord(live, hosted ? guestRecordKey(record.owner) : undefined);
+  if (hosted) {
+    if (!sameRecord(stored, record)) changes.add({ ...terms, type: 'record-dependent', live, namespace, record });
+    return;
+  }
+  // The same record in another key order is no reason to write.
+  const object = withStricterLevels(
+    namespaceOf(namespace, stored && sameRecord(stored, record) ? stored : record),
+    live,
+    stored,
+  );
+  const change = diff(object, live);
+  if (change.type === 'none') return;
+  const adopted = !stored && !(live && berthEntry(live));
+  const repair = live && !adopted && change.type === 'update' ? repairOf(live, change.foreign) : undefined;
+  changes.add({ ...terms, type: 'record', id: 'namespace', live, object, record, repair });
+}
+
+/** A stricter Pod Security level stays, unless it is there only because Berth rendered it earlier. */
+function withStricterLevels(
+  wanted: KubeObject,
+  live: KubeObject | undefined,
+  stored: OwnerRecord | undefined,
+): KubeObject {
+  if (!live) return wanted;
+  const isOthers = (label: string, level: string): boolean =>
+    stored?.labels?.[label] !== level ||
+    (!isRestored(live) && foreignManagers(live, ['metadata', 'labels', label]).length > 0);
+  const { labels = {} } = wanted.metadata;
+  const stricter = Object.entries(live.metadata.labels ?? {}).filter(
+    ([label, level]) => label in labels && isStricterLevel(label, level, labels[label]) && isOthers(label, level),
+  );
+  return { ...wanted, metadata: { ...wanted.metadata, labels: { ...labels, ...Object.fromEntries(stricter) } } };
+}
+
+export function repairOf(live: KubeObject, foreign: ForeignField | undefined): Repair | undefined {
+  return foreign && { object: nameOf(live), field: formatPath(foreign.path), manager: foreign.manager };
+}
+
+interface Applying extends Terms {
+  readonly record: OwnerRecord;
+  /** The `childKey`s of guardrails that were in place. One that has to be created again was deleted by someone. */
+  readonly standing?: ReadonlySet<string>;
+}
+
+/** Makes one child as rendered. If it already is, this only says whether it is ready. */
+export function applyChild(changes: ChangeSet, facts: Facts, child: Child, { standing, ...terms }: Applying): void {
+  const { object, yields, after = [] } = child;
+  const id = childKey(object);
+  const readable = changes.canRead(facts, object);
+  const live = facts.get(object, object.metadata);
+  const change = isA(SECRETS, object) ? undefined : diff(object, live, yields);
+  const obstacle = change && obstacleIn(change, object);
+  if (!readable || obstacle) {
+    changes.report(obstacle);
+    changes.unmet.add(id).add(terms.step);
+    // No watch reports an object that lacks Berth's label, or wakes this owner for another's.
+    if (change?.type === 'taken') changes.again ??= 'slow';
+  } else if (live && change?.type === 'none') {
+    const into = { notReady: changes.notReady, add: (problem: Problem) => changes.report(problem) };
+    if (!noteReadiness(into, child, live, facts)) changes.unmet.add(id);
+  } else {
+    const needs = [...(terms.needs ?? []), ...(isFence(object) ? [] : after)];
+    const repair = tamperingOf(object, live, change, standing);
+    changes.add({ ...terms, type: 'apply', id, live, child, change, needs, repair });
+  }
+}
+
+function tamperingOf(
+  object: KubeObject,
+  live: KubeObject | undefined,
+  change: Change | undefined,
+  standing: Applying['standing'],
+): Repair | undefined {
+  if (!live) return standing?.has(childKey(object)) ? { object: nameOf(object) } : undefined;
+  return isSealed(live) && change && 'foreign' in change ? repairOf(live, change.foreign) : undefined;
+}
+
+export function obstacleIn(change: Change, object: KubeObject): Problem | undefined {
+  if (change.type === 'taken') {
+    const message = `${nameOf(object)} already exists and belongs to ${change.by}. Nothing was overwritten. Delete it, or use another name.`;
+    return { reason: 'FieldConflict', message };
+  }
+  if (change.type !== 'conflict') return undefined;
+  const message = `${nameOf(object)}: ${change.manager ?? 'another manager'} holds ${formatPath(change.path) || 'a field'} with another value. Nothing was overwritten. Remove that field, or set it back.`;
+  return { reason: 'FieldConflict', message };
+}
+
+/** Returns whether those that depend on the child may go ahead. One that does not block the request blocks none. */
+export function noteReadiness(
+  into: { readonly notReady: string[]; add(problem: Problem): void },
+  { readiness = {} }: Child,
+  live: KubeObject,
+  facts: Facts,
+): boolean {
+  const state = isFence(live) ? 'ready' : readinessOf(live, readiness, facts.hasStatus?.(live));
+  if (state === 'ready') return true;
+  const name = nameOf(live);
+  if (readiness.blocking === false) return into.notReady.push(name) > 0;
+  const look = `See: kubectl -n ${live.metadata.namespace} describe ${name.toLowerCase()}`;
+  const problems = {
+    progressing: { reason: 'Progressing', message: `${name} is not ready yet. ${look}` },
+    failed: { reason: 'ObjectFailed', message: `${name} has failed. ${look}` },
+    unknown: {
+      reason: 'CompositionFailed',
+      message: `The readiness check of ${name} threw an error or ran too long. Ask the platform team to mend it.`,
+    },
+  } as const;
+  into.add(problems[state]);
+  return false;
+}
+
+/** Keeps a namespace and its guardrails as a record has them, with no render. `before` is the stored record. */
+export function keepGuarded(
+  changes: ChangeSet,
+  site: Site,
+  before: OwnerRecord,
+  record: OwnerRecord,
+  terms: Pick<Applying, 'standing' | 'confirm'> & { readonly except?: (guardrail: KubeObject) => boolean } = {},
+): void {
+  const { facts, live } = site;
+  if (!live || live.metadata.deletionTimestamp) return void changes.unmet.add('guardrails');
+  const [was = [], is = []] = [before, record].map(({ fences }) => fences?.filter(isNetworkPolicy));
+  const closed = before === record ? [] : networkChanges(was, is, false).filter(({ change }) => change === 'closes');
+  const reason =
+    closed.length > 0 ? 'paths are no longer asked for, or no longer allowed' : 'it is kept as last accepted';
+  const message = `These paths are no longer asked for, or no longer allowed, and were closed: ${closed.map(describePath).join('; ')}.`;
+  const { except, ...applying } = terms;
+  const notice = closed.length > 0 ? { reason: 'NetworkClosed', message } : undefined;
+  storeRecord(changes, site, record, { step: 'record', reason, notice });
+  for (const child of recordedFences(record)) {
+    // A type that the platform has dropped is no longer Berth's to write.
+    if (facts.unreadable(child.object)?.cause === 'unwatched' || except?.(child.object)) continue;
+    applyChild(changes, facts, child, { ...applying, step: 'guardrails', reason, record });
+  }
+}
+
+/** The owner's children of these types in one namespace. Types that are not watched are left out. */
+export function childrenOf(
+  changes: ChangeSet,
+  { facts, namespace }: Site,
+  types: readonly string[],
+  except?: ReadonlySet<string>,
+): KubeObject[] {
+  const key = ownerKey(changes.owner);
+  return types.map(resourceNamed).flatMap((type) => {
+    // With its CRD gone, a type has no objects left.
+    const cause = facts.unreadable(type)?.cause;
+    if (cause === 'unwatched' || cause === 'unserved') return [];
+    if (!changes.canRead(facts, type)) {
+      changes.unmet.add('prune');
+      return [];
+    }
+    const refs = facts
+      .owned(type, key)
+      .filter((ref) => ref.namespace === namespace && !except?.has(childKey({ ...type, metadata: ref })));
+    return objectsAt(facts, type, refs).filter((child) => !carriesGrants(child));
+  });
+}
+
+export function remove(changes: ChangeSet, live: KubeObject, terms: Terms): void {
+  if (live.metadata.deletionTimestamp) {
+    changes.report(beingRemoved(live));
+    changes.unmet.add(terms.step);
+  } else changes.add({ ...terms, type: isDefaultAccount(live) ? 'disown' : 'delete', live });
+}
+
+/** What to say while a finalizer holds an object that Berth has deleted. */
+export function beingRemoved(held: KubeObject): Problem {
+  if (!isA(NAMESPACES, held)) {
+    const finalizers = held.metadata.finalizers?.join(', ') ?? 'its grace period';
+    return { reason: 'Progressing', message: `${nameOf(held)} is being removed, and is held by ${finalizers}.` };
+  }
+  const blockers = blockersOf(held);
+  const waiting =
+    blockers.length > 0
+      ? `It is held by the finalizer ${blockers.join(', ')}: ask whoever owns that to finish.`
+      : 'That takes a few seconds.';
+  return {
+    reason: 'Deleting',
+    message: `Access is removed, and the namespace ${held.metadata.name} is being deleted. ${waiting}`,
+  };
+}
+
+export function unwatchedTypes(facts: Facts, types: readonly string[]): string[] {
+  return types.filter((type) => facts.unreadable(resourceNamed(type))?.cause === 'unwatched');
+}
+
+/** Whether a write can only close a path or restore a policy, and so need not wait for the record. */
+export function isRecordedPolicy(object: KubeObject, record: OwnerRecord | undefined): boolean {
+  return isNetworkPolicy(object) && record?.state === 'active' && (record.types?.includes(typeOf(object)) ?? false);
+}

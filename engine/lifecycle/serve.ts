@@ -1,0 +1,214 @@
+import { FINALIZER } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { Problem } from '../../apis/reasons.ts';
+import type { OwnerRecord } from '../../apis/record.ts';
+import { DEFAULT_TIER, type Request } from '../../apis/request.ts';
+import { isFence, LIMIT_RANGES, QUOTAS, typeOf } from '../../apis/resources.ts';
+import { findCondition } from '../../apis/status.ts';
+import { parseTime } from '../../apis/time.ts';
+import type { Accepted } from '../acceptance.ts';
+import { ownBindings, type WantedAccess } from '../access-plan.ts';
+import { readBinding } from '../bindings.ts';
+import { childKey } from '../child.ts';
+import { deniedGrants, type Evaluation } from '../evaluate.ts';
+import { asksToBeExpired, filedKey } from '../lifetime.ts';
+import { closeNetwork } from '../network/closing.ts';
+import type { Situation } from '../situation.ts';
+import { grant, revoke, verify } from './access.ts';
+import { contradictingLimits, foreignOwner } from './adoption.ts';
+import { type ChangeSet, rereading, type Wave } from './change-set.ts';
+import { recordOfEnding } from './ending.ts';
+import { applyChild, childrenOf, isRecordedPolicy, keepGuarded, remove, type Site, storeRecord } from './objects.ts';
+import { isBehind, skipsWaves, waveOf } from './waves.ts';
+
+const RETRY_SLOW_CODE_MS = 300_000;
+
+/** The changes to a request that has not ended: it waits for its wave, is refused, or is provisioned. */
+export function serve(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAccess): void {
+  const { situation, verdict, failed } = evaluation;
+  const { facts, request, owner, record } = situation;
+  const wave = waveOf(evaluation);
+  Object.assign(changes, { evaluation, rollout: { wave } });
+  if (verdict.type === 'refused' && verdict.problem.reason === 'PolicyDenied')
+    changes.waitsFor.push(`budget ${owner.team}`);
+  if (verdict.type === 'refused' && (verdict.timedOut || failed.some(({ timedOut }) => timedOut))) {
+    changes.wakeAt(facts.now + RETRY_SLOW_CODE_MS, false);
+  }
+
+  if (wave?.state === 'Waiting') awaitWave(changes, evaluation, wanted, wave);
+  else if (verdict.type === 'refused') refuse(changes, situation, wanted, verdict.problem);
+  else if (asksToBeExpired(request, facts.now)) {
+    revoke(changes, wanted, facts);
+    changes.ended = { cause: 'RequestExpired' };
+    // Once the record has the expiry, the next reconcile ends the request.
+    if (record) claim(changes, situation, recordOfEnding(record, verdict.record), 'its expiry was accepted');
+    if (record) Object.assign(changes, { again: 'now', inconclusive: true });
+  } else provision(changes, evaluation, wanted, verdict);
+  if (!changes.accepted) verify(changes, wanted, facts);
+  changes.wakeAt(parseTime((changes.accepted?.record ?? record)?.expiresAt));
+}
+
+const siteOf = ({ facts, namespace, live, host }: Situation): Site => ({
+  facts,
+  namespace,
+  live,
+  hosted: host !== undefined,
+});
+
+/** The request stays as it was last accepted. Its access is managed as ever, and what a rule denies still closes. */
+function awaitWave(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAccess, wave: Wave): void {
+  const { situation, failed } = evaluation;
+  const { platform, facts, request } = situation;
+  changes.waitsFor.push(`wave ${wave.tier}`);
+  if (!request.status?.rollout && facts.waves?.isOpen(wave.tier)) changes.again = 'now';
+  changes.report(deniedGrants(evaluation));
+  const message = 'A platform change will reach this request with its wave. An edit to its spec brings it at once.';
+  if (!wave.wasReady) changes.report({ reason: 'WaitingForRollout', message });
+
+  const grantRuleFailed = platform.rules.some(({ name, grant }) => grant && failed.some(({ rule }) => rule === name));
+  if (grantRuleFailed) revokeUnextended(changes, situation, wanted);
+  else revoke(changes, wanted, facts);
+  keepClosed(changes, situation, false);
+  if (!grantRuleFailed) grant(changes, wanted, facts, request);
+}
+
+/** Nothing new is applied, and whatever the request no longer asks for still goes. */
+function refuse(changes: ChangeSet, situation: Situation, wanted: WantedAccess, problem: Problem): void {
+  const { request, facts, tier = DEFAULT_TIER } = situation;
+  revokeUnextended(changes, situation, wanted);
+  // What a new platform takes away reaches a refused request no sooner than the others of its tier.
+  const early = facts.waves && isBehind(request, facts.waves) && !facts.waves.isOpen(tier) && !skipsWaves(situation);
+  if (early) changes.waitsFor.push(`wave ${tier}`);
+  const doubt = keepClosed(changes, situation, !early);
+  changes.report(doubt ? { ...problem, message: `${problem.message} ${doubt}` } : problem);
+}
+
+/** While a request is refused, each grant ends when its last accepted `until` says, whatever the request says now. */
+function revokeUnextended(changes: ChangeSet, { facts }: Situation, wanted: WantedAccess): void {
+  revoke(changes, { ...wanted, refused: true }, facts);
+  for (const { until } of ownBindings(wanted, facts).flatMap((live) => readBinding(live).holders)) {
+    if ((parseTime(until) ?? 0) > facts.now) changes.wakeAt(parseTime(until));
+  }
+}
+
+function keepClosed(changes: ChangeSet, situation: Situation, followRequest: boolean): string | undefined {
+  const { record } = situation;
+  if (!record) return void changes.unmet.add('guardrails');
+  const closed = closeNetwork(situation, record, followRequest);
+  for (const { until } of closed.findings) changes.wakeAt(parseTime(until));
+  keepGuarded(changes, siteOf(situation), record, closed.record, { standing: standingGuardrails(situation) });
+  return closed.doubt;
+}
+
+function standingGuardrails({ request: { status }, record, live }: Situation): ReadonlySet<string> | undefined {
+  const wereInPlace = status?.namespaceUid === live?.metadata.uid && !findCondition(status, 'Reconciling');
+  return wereInPlace ? new Set(record?.fences?.map(childKey)) : undefined;
+}
+
+export const hasFinalizer = ({ metadata }: Request): boolean => metadata.finalizers?.includes(FINALIZER) ?? false;
+
+/** Finalizer, then record: nothing exists that a teardown would not find. */
+function claim(changes: ChangeSet, situation: Situation, record: OwnerRecord, reason: string): void {
+  const { request } = situation;
+  const unfiled = request.spec.expiresAfter !== undefined && !request.metadata.annotations?.[filedKey(request)];
+  if (!hasFinalizer(request) || unfiled) {
+    changes.add({
+      step: 'finalizer',
+      type: 'finalize',
+      live: request,
+      hold: true,
+      reason: 'it must be torn down before it goes',
+    });
+  }
+  storeRecord(changes, siteOf(situation), record, { step: 'record', reason, needs: ['finalizer'] });
+}
+
+const CLAIMED = ['finalizer', 'record'];
+
+function provision(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAccess, accepted: Accepted): void {
+  const { situation } = evaluation;
+  const { facts, request, live, host, namespace } = situation;
+  const { children, record } = accepted;
+  revoke(changes, wanted, facts);
+  if (!knowsWhatIsThere(changes, situation)) return;
+  changes.accepted = accepted;
+  changes.report(deniedGrants(evaluation), live && !host ? foreignOwner(live) : undefined);
+  if (live) changes.report(...contradictingLimits(facts, namespace, record.fences ?? []));
+  const reason = 'the request renders it';
+  claim(changes, situation, record, situation.record || !live || host ? 'the request was accepted' : 'it is adopted');
+
+  const standing = standingGuardrails(situation);
+  for (const child of children.filter(({ object }) => isFence(object))) {
+    const needs = isRecordedPolicy(child.object, situation.record) ? [] : CLAIMED;
+    applyChild(changes, facts, child, { step: 'guardrails', reason, record, standing, needs });
+  }
+  for (const child of children.filter(({ object }) => !isFence(object))) {
+    applyChild(changes, facts, child, {
+      step: 'objects',
+      reason,
+      record,
+      needs: [...CLAIMED, 'namespace', 'guardrails'],
+    });
+  }
+  grant(changes, wanted, facts, request, !hasFinalizer(request));
+  verify(changes, wanted, facts);
+  prune(changes, situation, accepted);
+  // Raising or lowering the tier changes what the grant rules allow.
+  if (situation.record && situation.record.tier !== record.tier)
+    Object.assign(changes, { again: 'now', inconclusive: true });
+}
+
+/** The budget counts live quotas, and an adoption inherits from the LimitRanges that are there. */
+function knowsWhatIsThere(changes: ChangeSet, { facts, live, record, host }: Situation): boolean {
+  if (facts.unreadable(QUOTAS)?.cause === 'syncing') return changes.canRead(facts, QUOTAS);
+  const adopting = live && !record && !host;
+  return !adopting || facts.unreadable(LIMIT_RANGES)?.cause === 'unwatched' || changes.canRead(facts, LIMIT_RANGES);
+}
+
+/** What the render has dropped goes whatever else has failed, except that a guardrail stays until its successor is in place. */
+function prune(changes: ChangeSet, situation: Situation, { children, record }: Accepted): void {
+  if (!situation.live) return;
+  const { namespace, composition, request } = situation;
+  const { types = [], outside = [] } = record;
+  const site = siteOf(situation);
+  const rendered = new Set(children.map(({ object }) => childKey(object)));
+  const terms = { reason: 'the request no longer renders it', confirm: [rereading(request)] };
+  const successorsOf = (dropped: KubeObject): string[] =>
+    children
+      .filter(({ object }) => isFence(object) && object.kind === dropped.kind)
+      .map(({ object }) => childKey(object));
+
+  const abandoned = outside.filter(({ system }) => !children.some((child) => child.outside?.system.name === system));
+  for (const intent of abandoned) {
+    changes.add({
+      ...terms,
+      step: 'outside',
+      type: 'close-outside',
+      intent,
+      namespace,
+      cause: 'RemovedFromPlatform',
+      destroy: false,
+    });
+  }
+  for (const child of childrenOf(changes, site, types, rendered)) {
+    const needs = [...(isRecordedPolicy(child, situation.record) ? [] : CLAIMED), ...successorsOf(child)];
+    remove(changes, child, { ...terms, step: 'prune', needs });
+  }
+  const retired = types.filter((type) => !composition.creates.some((declared) => typeOf(declared) === type));
+  for (const childType of retired) {
+    changes.add({ ...terms, step: 'sweep', type: 'sweep', namespace, childType, except: rendered, needs: CLAIMED });
+  }
+  if (retired.length + abandoned.length === 0) return;
+  // They are forgotten only once the server confirms that none is left. The platform can then give up its rights.
+  const remaining = outside.filter((intent) => !abandoned.includes(intent));
+  const forgetting = {
+    ...record,
+    types: types.filter((type) => !retired.includes(type)),
+    outside: remaining.length > 0 ? remaining : undefined,
+  };
+  storeRecord(changes, site, forgetting, {
+    step: 'retire',
+    reason: 'what it dropped is gone',
+    needs: [...CLAIMED, 'outside', 'sweep'],
+  });
+}

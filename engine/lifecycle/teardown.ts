@@ -1,0 +1,252 @@
+import { describeOwner, ownerKey } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
+import { guestRecordKey, guestRecords, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
+import { NAMESPACES } from '../../apis/resources.ts';
+import { TEAMS } from '../../apis/team.ts';
+import { parseTime } from '../../apis/time.ts';
+import { ownBindings, type WantedAccess } from '../access-plan.ts';
+import { type Facts, objectsAt } from '../facts.ts';
+import type { Withholding } from '../grants.ts';
+import { retainedRecord } from '../lifetime.ts';
+import { type Closed, closeNetwork } from '../network/closing.ts';
+import { compositionFor, type Platform } from '../platform.ts';
+import { type Situation, situate } from '../situation.ts';
+import { revoke, verify } from './access.ts';
+import { type ChangeSet, type Read, rereading } from './change-set.ts';
+import { type Ending, leavesOnRetain } from './ending.ts';
+import { childrenOf, keepGuarded, remove, type Site, storeRecord, type Terms, unwatchedTypes } from './objects.ts';
+import { restoreEndsAt } from './restore.ts';
+import { type Fate, fateOf } from './retention.ts';
+import { hasFinalizer } from './serve.ts';
+
+/** A namespace that has a record of an owner. A request that was filed again differently can have several. */
+export interface Claim extends Site {
+  readonly live: KubeObject;
+  readonly record: OwnerRecord;
+}
+
+export function claimsOf(facts: Facts, owner: OwnerRecord['owner']): Claim[] {
+  return objectsAt(facts, NAMESPACES, facts.owned(NAMESPACES, ownerKey(owner))).flatMap((live) => {
+    const hosted = readRecord(live, guestRecordKey(owner));
+    const record = hosted ?? readRecord(live);
+    return record ? [{ facts, namespace: live.metadata.name, live, record, hosted: hosted !== undefined }] : [];
+  });
+}
+
+export const RETAINED: Fate = { type: 'retain', confirm: [] };
+const ACCESS_ENDED = ['revoke', 'verify', 'outside'];
+
+/** Tears a request down. One that was deleted is then let go; any other stays, and says why it holds nothing. */
+export function end(
+  changes: ChangeSet,
+  situation: Situation,
+  facts: Facts,
+  wanted: WantedAccess,
+  ending: Ending,
+): void {
+  const { platform, request, owner } = situation;
+  const { why } = ending;
+  Object.assign(changes, { ended: why, rollout: { wave: undefined } });
+  revoke(changes, wanted, facts);
+  verify(changes, wanted, facts);
+  const claims = claimsOf(facts, owner);
+  const edited = request.status?.observedGeneration !== request.metadata.generation;
+  for (const claim of claims) {
+    const current = claim.namespace === situation.namespace || claim.hosted;
+    const active = claim.record.state === 'active';
+    const fate = current && active ? fateOfEnding(changes, situation, facts, ending, claim) : RETAINED;
+    release(
+      changes,
+      platform,
+      claim,
+      why,
+      fate,
+      current && (active || edited) ? situate(platform, request, facts) : undefined,
+    );
+  }
+  if (claims.length === 0) closeUnrecorded(changes, situation, why);
+  if (why.cause === 'RequestDeleted' && hasFinalizer(request))
+    letGo(changes, request, claims, ownBindings(wanted, facts));
+}
+
+/** A record that went with its namespace may have listed resources outside the cluster. */
+function closeUnrecorded(
+  changes: ChangeSet,
+  { request: { status }, composition, namespace }: Situation,
+  why: Withholding,
+): void {
+  const closing = {
+    ...why,
+    namespace: status?.namespace ?? namespace,
+    destroy: false,
+    reason: 'the request has ended',
+  };
+  for (const { name } of status?.namespaceUid === undefined ? [] : composition.outsideSystems) {
+    changes.add({ ...closing, step: 'outside', type: 'close-outside', intent: { system: name } });
+  }
+}
+
+function letGo(changes: ChangeSet, request: Request, claims: readonly Claim[], bindings: readonly KubeObject[]): void {
+  // Where its record was removed, a binding shows that it was there.
+  const places = new Set([
+    ...claims.filter(({ record }) => record.state === 'active').map(({ namespace }) => namespace),
+    ...bindings.map(({ metadata }) => metadata.namespace ?? ''),
+  ]);
+  // A guardrail that cannot be written must not hold a deleted request back. It is repaired after the request has gone.
+  const needs = [...ACCESS_ENDED, 'prune', 'sweep', 'retire'];
+  const confirm = [...places].map((namespace): Read => ({ of: 'bindings', namespace }));
+  changes.add({
+    step: 'release',
+    type: 'finalize',
+    live: request,
+    hold: false,
+    needs,
+    confirm,
+    reason: 'it is torn down',
+  });
+}
+
+function fateOfEnding(
+  changes: ChangeSet,
+  { platform, request, host }: Situation,
+  facts: Facts,
+  { deciders }: Ending,
+  claim: Claim,
+): Fate {
+  const { record, live, hosted } = claim;
+  // The decision was made when the namespace was deleted, and cannot be taken back.
+  if (!hosted && live.metadata.deletionTimestamp && record.deletionPolicy === 'Delete')
+    return { type: 'destroy', confirm: [] };
+  // Even a dependent that is retained loses objects, so its end is not taken on a cache's word either.
+  const ended = hosted ? [request, host?.request].flatMap((each) => (each ? rereading(each) : [])) : [];
+  if (deciders === 'nobody') return { ...RETAINED, confirm: ended };
+  const own = fateOf(changes, platform, facts, request, record);
+  if (deciders === 'itself' || own.type !== 'destroy') return { ...own, confirm: [...ended, ...own.confirm] };
+  const hosts = host?.request ? fateOf(changes, platform, facts, host.request, host.record) : RETAINED;
+  return { ...hosts, confirm: [...ended, ...own.confirm, ...hosts.confirm] };
+}
+
+/**
+ * Retains or destroys what an owner has in one namespace. Until its access is gone and on record, only more is closed.
+ * `asker` is its request, if that still has a say in the network.
+ */
+export function release(
+  changes: ChangeSet,
+  platform: Platform,
+  claim: Claim,
+  why: Withholding,
+  fate: Fate,
+  asker?: Situation,
+): void {
+  const { namespace, live, hosted } = claim;
+  const { record } = closedNetworkOf(changes, platform, claim, asker);
+  const active = record.state === 'active';
+  const destroy = fate.type === 'destroy';
+  const api = compositionFor(platform, record.owner.kind)?.api;
+  const leaves = (child: KubeObject): boolean =>
+    active && ((hosted && destroy) || leavesOnRetain(child, record, hosted, api));
+  const reason = destroy ? 'it has ended with deletionPolicy: Delete' : 'it has ended, and its data is retained';
+  for (const intent of record.outside ?? []) {
+    changes.add({
+      ...why,
+      step: 'outside',
+      type: 'close-outside',
+      intent,
+      namespace,
+      destroy,
+      reason,
+      confirm: fate.confirm,
+    });
+  }
+  // A guardrail also goes when an administrator releases its namespace, and the watch may bring that news second.
+  keepGuarded(changes, claim, claim.record, record, { except: leaves, confirm: [rereading(live)] });
+  if (!active) return;
+
+  const terms: Terms = {
+    step: 'retire',
+    reason,
+    needs: ACCESS_ENDED,
+    confirm: [{ of: 'bindings', namespace }, ...fate.confirm],
+  };
+  if (waitsForDependents(changes, platform, claim) || fate.type === 'undecided') changes.unmet.add('retire');
+  // The version is a precondition too, so the record that said Delete is the one on the server.
+  else if (destroy && !hosted) remove(changes, live, terms);
+  else retire(changes, { ...claim, record }, fate, leaves, terms);
+}
+
+/** Removes the children that leave, and then marks the record as retained or, if nothing is left, forgets it. */
+function retire(
+  changes: ChangeSet,
+  claim: Claim,
+  fate: Fate,
+  leaves: (child: KubeObject) => boolean,
+  terms: Terms,
+): void {
+  const { facts, namespace, live, hosted, record } = claim;
+  const { types = [] } = record;
+  const children = hosted || record.outside ? childrenOf(changes, claim, types) : [];
+  for (const child of children.filter(leaves)) remove(changes, child, { ...terms, step: 'prune' });
+  const unwatched = unwatchedTypes(facts, types);
+  const swept = fate.type === 'destroy' ? unwatched : [];
+  for (const childType of swept) changes.add({ ...terms, step: 'sweep', type: 'sweep', namespace, childType });
+
+  const message = `The data in ${namespace} is retained, though the request says Delete. ${fate.why}`;
+  const last = {
+    ...terms,
+    needs: [...ACCESS_ENDED, 'prune', 'sweep'],
+    notice: fate.why ? { reason: 'Retained', message } : undefined,
+  };
+  if (hosted && children.every(leaves) && swept.length === unwatched.length) {
+    changes.add({ ...last, type: 'record-dependent', live, namespace });
+  } else {
+    // A guardrail that stayed on record would be put back.
+    storeRecord(
+      changes,
+      claim,
+      retainedRecord({ ...record, fences: record.fences?.filter((each) => !leaves(each)) }),
+      last,
+    );
+  }
+}
+
+/** A namespace keeps its lawful paths after its request has ended, since a moved file must not cut traffic. */
+export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: Claim, asker?: Situation): Closed {
+  const { facts, record, namespace, live, hosted } = claim;
+  const { kind, team, name } = record.owner;
+  const api = compositionFor(platform, kind)?.api;
+  const restoring = restoreEndsAt(facts, record.owner);
+  changes.wakeAt(restoring);
+  // Closing on a wrong guess could not be undone, since no request is left to open the path again.
+  if (!api || restoring || facts.backoff || facts.unreadable(POLICY_EXCEPTIONS) || facts.unreadable(TEAMS)) {
+    changes.wakeAt(facts.backoff?.until);
+    return { record, findings: [] };
+  }
+  const spec = api.spec.properties?.tier ? { tier: record.tier } : {};
+  const situation =
+    asker ?? situate(platform, { apiVersion: api.apiVersion, kind, metadata: { name, namespace: team }, spec }, facts);
+  const host = hosted ? { record: readRecord(live) } : undefined;
+  const closed = closeNetwork(
+    { ...situation, namespace, live, host, tier: host?.record?.tier },
+    record,
+    asker !== undefined,
+  );
+  for (const { until } of closed.findings) changes.wakeAt(parseTime(until));
+  return closed;
+}
+
+function waitsForDependents(changes: ChangeSet, platform: Platform, { live, hosted, namespace }: Claim): boolean {
+  const dependents = (hosted ? [] : guestRecords(live)).filter(
+    ({ state, owner }) => state === 'active' && compositionFor(platform, owner.kind),
+  );
+  changes.dependents.push(...dependents.map(({ owner }) => ownerKey(owner)));
+  const [first] = dependents;
+  if (!first) return false;
+  changes.waitsFor.push(`namespace ${namespace}`);
+  changes.report({
+    reason: 'Deleting',
+    message: `${describeOwner(first.owner)} lives here, and is torn down first. See its conditions.`,
+  });
+  return true;
+}

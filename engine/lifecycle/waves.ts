@@ -1,0 +1,110 @@
+import { ANNOTATIONS, ownerKey, ownerOf } from '../../apis/marks.ts';
+import { type Problem, REASONS } from '../../apis/reasons.ts';
+import { DEFAULT_TIER, type Request } from '../../apis/request.ts';
+import { findCondition } from '../../apis/status.ts';
+import { NO_USAGE } from '../../apis/usage.ts';
+import { isDenial } from '../../policies/findings.ts';
+import type { Accepted } from '../acceptance.ts';
+import { decide, type Evaluation } from '../evaluate.ts';
+import type { Facts, Waves } from '../facts.ts';
+import { readinessOf } from '../readiness.ts';
+import type { Situation } from '../situation.ts';
+import type { Wave } from './change-set.ts';
+
+const LAST_WAVE = 'production';
+
+const isEdited = ({ metadata, status }: Request): boolean => status?.observedGeneration !== metadata.generation;
+const isReady = ({ status }: Request): boolean => findCondition(status, 'Ready')?.status === 'True';
+
+/** It has not been edited, and the running platform has yet to accept it. */
+export function isBehind(request: Request, waves: Waves): boolean {
+  return (
+    !isEdited(request) && !waves.hasAccepted(ownerKey(ownerOf(request))) && request.status?.revision !== waves.revision
+  );
+}
+
+export function skipsWaves({ live }: Pick<Situation, 'live'>): boolean {
+  return live?.metadata.annotations?.[ANNOTATIONS.skipWaves] === 'true';
+}
+
+/** The request's place in a rollout, in the state `Waiting` if it must not be changed yet. Undefined if it has none. */
+export function waveOf(evaluation: Evaluation): Wave | undefined {
+  const { situation, verdict } = evaluation;
+  const { request, facts, tier = DEFAULT_TIER } = situation;
+  const { waves } = facts;
+  if (!waves || !takesPart(situation, waves)) return undefined;
+  const previous = request.status?.rollout;
+  const { wasReady, from } = previous ?? { wasReady: isReady(request), from: request.status?.revision };
+  const accepted = verdict.type === 'accepted';
+  const wave = { tier, wasReady, from, acceptedBy: accepted ? waves.revision : undefined };
+  // One that grows may have to wait for another that shrinks in a later wave.
+  if (lacksOnlyBudget(evaluation, waves)) return { ...wave, tier: LAST_WAVE, state: 'Waiting' };
+  if (!accepted && isRefusedByItself(evaluation, waves.revision)) return undefined;
+  if (previous && previous.state !== 'Waiting') return { ...wave, state: 'Moving' };
+  if (!isChanged(evaluation, wasReady)) return previous && { ...wave, state: 'Moving' };
+  // Waiting is always stored first, so that a crash while moving leaves the request in its wave.
+  return { ...wave, state: previous && waves.isOpen(tier) ? 'Moving' : 'Waiting' };
+}
+
+function takesPart(situation: Situation, waves: Waves): boolean {
+  const { request, record, obstacle } = situation;
+  // A request with an obstacle says nothing about the platform. It joins its wave when it can be served.
+  if (skipsWaves(situation) || (obstacle && obstacle.reason !== 'InvalidRequest')) return false;
+  const { state = 'Waiting', from } = request.status?.rollout ?? {};
+  // Under the platform that it was Ready with, whatever is wrong with it is not the rollout's doing.
+  return state === 'Waiting' ? isBehind(request, waves) && record?.state === 'active' : from !== waves.revision;
+}
+
+function isChanged({ situation: { record, facts }, verdict }: Evaluation, wasReady: boolean): boolean {
+  if (verdict.type === 'refused') return wasReady;
+  return verdict.record.rendered !== record?.rendered || (wasReady && failsOwnCheck(verdict, facts));
+}
+
+/** A readiness check is code, and leaves no trace in what is rendered. A changed one shows only in its answer. */
+function failsOwnCheck({ children }: Accepted, facts: Facts): boolean {
+  return children.some(({ object, readiness }) => {
+    const live = readiness?.check && readiness.blocking !== false && facts.get(object, object.metadata);
+    return live && readinessOf(live, readiness) !== 'ready';
+  });
+}
+
+function lacksOnlyBudget(evaluation: Evaluation, waves: Waves): boolean {
+  const { situation, verdict } = evaluation;
+  if (verdict.type !== 'refused' || verdict.problem.reason !== 'PolicyDenied' || !waves.mayFreeBudget(situation.owner))
+    return false;
+  const usage: Facts['usage'] = (...share) => ({ ...situation.facts.usage(...share), others: NO_USAGE });
+  return decide({ ...situation, facts: { ...situation.facts, usage } }, evaluation).verdict.type === 'accepted';
+}
+
+/** Whether a refusal comes from an edit, a Team or an exception, and would have come under the old platform too. */
+function isRefusedByItself({ situation: { request }, findings }: Evaluation, revision: string): boolean {
+  const { rollout, exceptions = [] } = request.status ?? {};
+  if (rollout?.state === 'Broken') return false;
+  const denials = findings.filter((finding) => isDenial(finding) && !finding.subject);
+  const wereWaived =
+    denials.length > 0 && denials.every(({ rule }) => exceptions.some((waiver) => waiver.rule === rule));
+  return wereWaived || isEdited(request) || rollout?.acceptedBy === revision;
+}
+
+/** For a reconcile that ends before the platform's verdict. Its status must not forget that the request was Ready. */
+export function waveWhileUnjudged(request: Request, waves: Waves | undefined): Wave | undefined {
+  const { status, spec } = request;
+  if (status?.rollout || !waves || !isBehind(request, waves) || !isReady(request)) return status?.rollout;
+  return { tier: spec?.tier ?? DEFAULT_TIER, wasReady: true, state: 'Waiting', from: status?.revision };
+}
+
+/** A request leaves its wave once nothing is wrong that the platform could have caused, or if it was not Ready before. */
+export function waveAfter(
+  wave: Wave | undefined,
+  problems: readonly Problem[],
+  stalled: boolean,
+  finished: boolean,
+): Wave | undefined {
+  if (!wave || wave.state === 'Waiting') return wave;
+  const suspect = problems.filter(({ local }) => !local);
+  if (!wave.wasReady || (finished && suspect.length === 0)) return undefined;
+  return {
+    ...wave,
+    state: stalled && suspect.some(({ reason }) => REASONS[reason][0] !== 'wait') ? 'Broken' : 'Moving',
+  };
+}

@@ -1,0 +1,206 @@
+import { digest } from '../../apis/digest.ts';
+import { LIMITS } from '../../apis/limits.ts';
+import {
+  DIRECTIONS,
+  type Direction,
+  isNetworkPolicy,
+  type NetworkPolicy,
+  type Opening,
+  openingsOf,
+  PEER_FIELDS,
+} from '../../apis/network-policy.ts';
+import { isRecord, type KubeObject } from '../../apis/object.ts';
+import { formatPath, type Path, parsePath, valueAt } from '../../apis/path.ts';
+import type { OwnerRecord } from '../../apis/record.ts';
+import { higherTier } from '../../apis/request.ts';
+import { type Finding, isDenial } from '../../policies/findings.ts';
+import { sharingDeadline } from '../deadline.ts';
+import { judgeRequest } from '../judge.ts';
+import { render } from '../render.ts';
+import { type Situation, situate } from '../situation.ts';
+import { distinct, intersect, isCovered, openingsFor, withOpenings } from './intersection.ts';
+import { describePath, networkChanges } from './paths.ts';
+
+export interface Closed {
+  /** With only the paths that may stay open. */
+  readonly record: OwnerRecord;
+  /** Says which paths stay open only because the request could not be understood. */
+  readonly doubt?: string;
+  /** What the rules say to the paths that stay. When one of these lapses, more may have to close. */
+  readonly findings: readonly Finding[];
+}
+
+/**
+ * The network of a request that is not being accepted: what was last accepted, less what the rules now deny and, with
+ * `followRequest`, less what the request no longer asks for. It never opens anything.
+ */
+export function closeNetwork(situation: Situation, record: OwnerRecord, followRequest: boolean): Closed {
+  if (!record.fences?.some(isNetworkPolicy)) return { record, findings: [] };
+  // A refused change of tier loosens nothing, and is not judged by a tier that it never got.
+  const recorded = {
+    ...situation,
+    record,
+    tier: situation.host ? higherTier(record.tier, situation.tier) : record.tier,
+  };
+  return sharingDeadline(() => {
+    const asked = followRequest ? askedNetwork(recorded) : undefined;
+    const { fences, findings } = allowedNetwork(recorded, asked ? narrowed(record, asked) : (record.fences ?? []));
+    return { record: { ...record, fences }, findings, doubt: asked && describeDoubt(fences, asked) };
+  });
+}
+
+interface Asked {
+  readonly policies: readonly NetworkPolicy[];
+  /** The directions in which the request's own list is at fault. A typo must not cut a database off. */
+  readonly doubtful: readonly Direction[];
+  /** The `digest` of each rule that comes from an entry which a policy rule denies. */
+  readonly denied: ReadonlySet<string>;
+}
+
+const MOST_FAULTS = 8;
+const NETWORK = ['spec', 'network'];
+const listOf = (direction: Direction): Path => [...NETWORK, PEER_FIELDS[direction]];
+const startsWith = (path: Path, prefix: Path): boolean => prefix.every((step, index) => path[index] === step);
+
+/** The situation of the request without some fields or list entries. A field with a default gets that. */
+function without(situation: Situation, paths: readonly Path[]): Situation {
+  const request = structuredClone(situation.request);
+  for (const path of paths) {
+    const [parent, step] = [valueAt(request, path.slice(0, -1)), path.at(-1)];
+    if (Array.isArray(parent)) parent.splice(Number(step), 1);
+    else if (isRecord(parent)) delete parent[String(step)];
+  }
+  return { ...situation, request, violations: situate(situation.platform, request, situation.facts).violations };
+}
+
+/** The rendered objects, or the field that keeps the request from being rendered, where that can be told. */
+function tryRender(situation: Situation): { objects?: KubeObject[]; fault?: Path; threw?: boolean } {
+  const [violation] = situation.violations;
+  const rendered = violation ? undefined : render(situation);
+  if (rendered?.type === 'rendered') return { objects: rendered.children.map(({ object }) => object) };
+  const path = violation?.path ?? parsePath(rendered?.path ?? '');
+  const entry = path.findIndex((step) => typeof step === 'number');
+  const field = entry < 0 ? path : path.slice(0, entry);
+  return { fault: field[0] === 'spec' && field.length > 1 ? field : undefined, threw: rendered?.cause !== undefined };
+}
+
+/** Renders the request without the fields that are at fault, since those usually have nothing to do with its network. */
+function askedNetwork(situation: Situation): Asked {
+  const faults: Path[] = [];
+  let attempt = tryRender(situation);
+  while (!attempt.objects && faults.length < MOST_FAULTS) {
+    const fields = attempt.threw ? Object.keys(situation.request.spec).map((field) => ['spec', field]) : [];
+    const fault = attempt.fault ?? fields.find((field) => tryRender(without(situation, [...faults, field])).objects);
+    if (!fault) break;
+    faults.push(fault);
+    attempt = tryRender(without(situation, faults));
+  }
+  if (!attempt.objects) return { policies: [], doubtful: DIRECTIONS, denied: new Set() };
+
+  const { entries, paths } = deniedEntries(faults.length > 0 ? without(situation, faults) : situation, attempt.objects);
+  // In a kind without spec.network, any of its own fields may stand for a path.
+  const hasLists = situation.composition.api.spec.properties?.network?.properties?.allowTo !== undefined;
+  const concerns = (direction: Direction, fault: Path): boolean =>
+    hasLists ? startsWith(listOf(direction), fault) || startsWith(fault, listOf(direction)) : fault[1] !== 'access';
+  return {
+    policies: attempt.objects.filter(isNetworkPolicy),
+    doubtful: DIRECTIONS.filter((direction) => [...faults, ...paths].some((fault) => concerns(direction, fault))),
+    denied: new Set(entries),
+  };
+}
+
+/** A rule may read `spec.network` rather than the policies. An entry is to blame if the denial goes with it. */
+function deniedEntries(situation: Situation, objects: readonly KubeObject[]): { entries: string[]; paths: Path[] } {
+  const denials = judgeRequest(situation, objects).findings.filter(isDenial);
+  const paths = distinct(denials.map(({ path }) => parsePath(path))).filter((path) => startsWith(path, NETWORK));
+  const rulesOf = (rendered: readonly KubeObject[]): Set<string> =>
+    new Set(
+      rendered
+        .filter(isNetworkPolicy)
+        .flatMap((policy) =>
+          DIRECTIONS.flatMap((direction) =>
+            openingsOf(policy, direction).map((opening) => digest([direction, opening])),
+          ),
+        ),
+    );
+  const entries = paths
+    .filter((path) => typeof path[3] === 'number')
+    .flatMap((path) => {
+      const rest = without(situation, [path.slice(0, 4)]);
+      const remaining = tryRender(rest).objects;
+      const helps = remaining && judgeRequest(rest, remaining).findings.filter(isDenial).length < denials.length;
+      return helps ? [...rulesOf(objects).difference(rulesOf(remaining))] : [];
+    });
+  return { entries, paths };
+}
+
+function mapOpenings(
+  guardrails: readonly KubeObject[],
+  keep: (opening: Opening, direction: Direction, policy: NetworkPolicy) => readonly Opening[],
+): KubeObject[] {
+  const kept = (policy: NetworkPolicy, direction: Direction): NetworkPolicy =>
+    withOpenings(
+      policy,
+      direction,
+      openingsOf(policy, direction).flatMap((opening) => keep(opening, direction, policy)),
+    );
+  return guardrails.map((object) => (isNetworkPolicy(object) ? DIRECTIONS.reduce(kept, object) : object));
+}
+
+function narrowed({ fences = [] }: OwnerRecord, { policies, doubtful, denied }: Asked): KubeObject[] {
+  const keeping = (part: typeof intersect): KubeObject[] =>
+    mapOpenings(fences, (opening, direction, policy) => {
+      if (denied.has(digest([direction, opening]))) return [];
+      return doubtful.includes(direction) ? [opening] : part(opening, openingsFor(policy, policies, direction));
+    });
+  const exact = keeping(intersect);
+  // Many overlapping peers can intersect in more rules than a record holds.
+  const fits = JSON.stringify(exact).length <= LIMITS.recordBytes;
+  return fits ? exact : keeping((opening, others) => (isCovered(opening, others) ? [opening] : []));
+}
+
+/** Rules judge a whole set, so each path is put back in turn, and stays unless that brings a new denial. */
+function allowedNetwork(
+  situation: Situation,
+  guardrails: readonly KubeObject[],
+): { fences: KubeObject[]; findings: Finding[] } {
+  const judge = (fences: KubeObject[]) => ({ fences, findings: judgeRequest(situation, fences).findings });
+  const denialsOf = ({ findings }: { findings: Finding[] }): Set<string> =>
+    new Set(findings.filter(isDenial).map(({ rule, message }) => `${rule} ${message}`));
+  const whole = judge([...guardrails]);
+  if (denialsOf(whole).size === 0) return whole;
+
+  let allowed = judge(mapOpenings(guardrails, () => []));
+  const unrelated = denialsOf(allowed);
+  if (denialsOf(whole).isSubsetOf(unrelated)) return whole;
+  const keyOf = (opening: Opening, direction: Direction, { metadata }: NetworkPolicy): string =>
+    digest([metadata.name, direction, opening]);
+  const candidates = guardrails
+    .filter(isNetworkPolicy)
+    .flatMap((policy) =>
+      DIRECTIONS.flatMap((direction) =>
+        openingsOf(policy, direction).map((opening) => keyOf(opening, direction, policy)),
+      ),
+    );
+  const kept = new Set<string>();
+  for (const candidate of candidates) {
+    kept.add(candidate);
+    const trial = judge(mapOpenings(guardrails, (...rule) => (kept.has(keyOf(...rule)) ? [rule[0]] : [])));
+    if (denialsOf(trial).isSubsetOf(unrelated)) allowed = trial;
+    else kept.delete(candidate);
+  }
+  return allowed;
+}
+
+function describeDoubt(guardrails: readonly KubeObject[], { policies, doubtful }: Asked): string | undefined {
+  const unasked = mapOpenings(guardrails, (opening, direction, policy) =>
+    isCovered(opening, openingsFor(policy, policies, direction)) ? [] : [opening],
+  );
+  const paths = networkChanges([], unasked.filter(isNetworkPolicy), false).filter(({ direction }) =>
+    doubtful.includes(direction),
+  );
+  const fault = doubtful.length === 1 && doubtful[0] ? formatPath(listOf(doubtful[0])) : 'that';
+  return paths.length > 0
+    ? `Until ${fault} is mended, these paths stay open: ${paths.map(describePath).join('; ')}.`
+    : undefined;
+}
