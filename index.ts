@@ -10,8 +10,8 @@ export type { Subject } from './apis/subject.ts';
 export { parseDuration, parseTime } from './apis/time.ts';
 export { type Composition, defineComposition, type RenderContext } from './compositions/define-composition.ts';
 export { environment } from './compositions/environment/environment.ts';
+export { inNamespace, type NamedPeer } from './compositions/environment/network.ts';
 export type { EnvironmentOptions } from './compositions/environment/options.ts';
-export { inNamespace, type NamedPeer } from './compositions/environment/peers.ts';
 export { DEFAULT_SIZES, type Size } from './compositions/environment/sizes.ts';
 export { readiness, yieldField } from './compositions/hints.ts';
 export {
@@ -25,16 +25,16 @@ export {
 export { refuse } from './compositions/refusal.ts';
 export { SHIPPED_ROLES } from './compositions/roles.ts';
 export { definePlatform, type Platform } from './engine/platform.ts';
-export { budget } from './policies/budget.ts';
 export {
   defineRule,
   type GrantContext,
   type Objection,
   type RequestContext,
   type Rule,
-} from './policies/define-rule.ts';
+} from './engine/rules/define-rule.ts';
+export type { Finding } from './engine/rules/findings.ts';
+export { budget } from './policies/budget.ts';
 export { fences } from './policies/fences.ts';
-export type { Finding } from './policies/findings.ts';
 export { previewCleanup } from './policies/preview-cleanup.ts';
 export { productionNetwork } from './policies/production-network.ts';
 export { productionRetention } from './policies/production-retention.ts';

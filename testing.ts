@@ -6,15 +6,14 @@ import { formatPath } from './apis/path.ts';
 import type { Problem } from './apis/reasons.ts';
 import type { Request } from './apis/request.ts';
 import { parseTime } from './apis/time.ts';
-import { describeObject } from './cli/check/diagnostic.ts';
-import { judgeValid } from './cli/check/judgement.ts';
-import { renderedObjects } from './cli/check/rendered.ts';
-import { Fleet, hostsFirst } from './cli/fleet/fleet.ts';
-import { messageOf } from './cli/output/errors.ts';
-import { loadPlatform as load } from './cli/platform/load.ts';
+import { judgeValid, renderedObjects } from './check/judgement.ts';
 import { deniedGrants } from './engine/evaluate.ts';
+import { Fleet, hostsFirst } from './engine/fleet.ts';
 import type { Platform } from './engine/platform.ts';
-import type { Finding } from './policies/findings.ts';
+import type { Finding } from './engine/rules/findings.ts';
+import { describeObject } from './manifests/diagnostic.ts';
+import { messageOf } from './output/errors.ts';
+import { loadPlatform as load } from './platform/load.ts';
 
 /** An object as a test writes it. Its apiVersion defaults to Berth's. */
 export interface Written {

@@ -11,11 +11,16 @@ const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [source
 export default defineConfig({
   resolve: { alias },
   test: {
-    include: ['test/**/*.test.ts'],
-    globalSetup: 'test/support/fetch-programs.ts',
     // Deadlines only end a test that hangs. Speed is measured in bench/.
     testTimeout: 180_000,
     hookTimeout: 180_000,
     maxWorkers: 2,
+    projects: [
+      { extends: true, test: { name: 'unit', dir: 'test/unit' } },
+      {
+        extends: true,
+        test: { name: 'integration', dir: 'test/integration', globalSetup: 'test/support/fetch-programs.ts' },
+      },
+    ],
   },
 });

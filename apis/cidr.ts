@@ -43,3 +43,9 @@ export const PRIVATE_NETWORKS = {
   4: ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16'],
   6: ['fc00::/7'],
 } as const;
+
+/** Beside those: carrier-grade NAT, which many clusters give to pods, and link-local, where clouds serve credentials. */
+export const NOT_INTERNET = {
+  4: [...PRIVATE_NETWORKS[4], '100.64.0.0/10', '169.254.0.0/16'],
+  6: [...PRIVATE_NETWORKS[6], 'fe80::/10'],
+} as const;

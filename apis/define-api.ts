@@ -132,7 +132,7 @@ function checkSchema(schema: Schema, path: Path, fail: Fail): void {
     schema['x-berth-immutable'],
   ];
   const missing = named.flatMap((names) => names ?? []).find((name) => !schema.properties?.[name]);
-  if (missing) fail(`${where} names ${missing}, which is not among its properties`, 'Add it, or mend the spelling');
+  if (missing) fail(`${where} names ${missing}, which is not among its properties`, 'Add it, or fix the spelling');
 
   for (const [key, child] of Object.entries(schema.properties ?? {})) checkSchema(child, [...path, key], fail);
   const element = schema.items ?? schema.additionalProperties;

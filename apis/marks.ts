@@ -97,3 +97,6 @@ export function jsonAnnotation({ metadata }: KubeObject, key: string): unknown {
     return undefined;
   }
 }
+
+/** The Lease that the replicas compete for. */
+export const LEASE = { name: 'berth', namespace: SYSTEM_NAMESPACE } as const;

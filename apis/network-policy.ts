@@ -65,51 +65,10 @@ export const PEER_FIELDS = { Ingress: 'allowFrom', Egress: 'allowTo' } as const;
 /** Kubernetes gives every namespace this label. */
 export const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 
-type Labels = Readonly<Record<string, string>>;
-
-/** Whether a rule lets in, or out to, a namespace with these labels. */
-export function admitsNamespace({ peers }: Opening, labels: Labels): boolean {
-  return (
-    peers.length === 0 || peers.some(({ namespaceSelector }) => namespaceSelector && selects(namespaceSelector, labels))
-  );
-}
-
-function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: Labels): boolean {
-  return (
-    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
-    matchExpressions.every(({ key, operator, values = [] }) => {
-      const value = labels[key];
-      const found = value !== undefined && (operator.includes('Exist') || values.includes(value));
-      return found === (operator === 'In' || operator === 'Exists');
-    })
-  );
-}
-
 /** A selector's terms, in a fixed order. */
 export function termsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): string[] {
   return [
     ...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`),
     ...matchExpressions.map(({ key, operator, values = [] }) => `${key} ${operator} ${values.join('|')}`.trim()),
   ].sort();
-}
-
-/** The ports that two rules both open. As in a rule, an empty list is every port; undefined is none. */
-export function commonPorts(
-  one: readonly PolicyPort[],
-  other: readonly PolicyPort[],
-): readonly PolicyPort[] | undefined {
-  if (one.length === 0) return other;
-  if (other.length === 0) return one;
-  const common = one.flatMap((a) => other.flatMap((b) => overlap(a, b)));
-  return common.length > 0 ? common : undefined;
-}
-
-function overlap(a: PolicyPort, b: PolicyPort): PolicyPort[] {
-  if ((a.protocol ?? 'TCP') !== (b.protocol ?? 'TCP')) return [];
-  // A named port could be any.
-  if (typeof a.port !== 'number') return [b.port === undefined ? a : b];
-  if (typeof b.port !== 'number') return [a];
-  const port = Math.max(a.port, b.port);
-  const endPort = Math.min(a.endPort ?? a.port, b.endPort ?? b.port);
-  return port <= endPort ? [{ protocol: a.protocol, port, endPort }] : [];
 }

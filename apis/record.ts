@@ -16,7 +16,7 @@ export interface OwnerRecord {
   readonly deletionPolicy?: DeletionPolicy;
   /** What the namespace's quota takes from the team's budget. */
   readonly reserved?: { readonly cpu: string; readonly memory: string };
-  /** The namespace's own labels and annotations, and its fences: enough to repair them with no render. */
+  /** The namespace's own labels and annotations, and its guardrails: enough to repair them with no render. */
   readonly labels?: Record<string, string>;
   readonly annotations?: Record<string, string>;
   readonly fences?: readonly KubeObject[];
@@ -41,11 +41,11 @@ export interface OutsideIntent {
   readonly claim?: string;
 }
 
-const GUEST_PREFIX = `${MARK_PREFIX}guest-`;
+const DEPENDENT_PREFIX = `${MARK_PREFIX}guest-`;
 
 /** A request that lives in another's namespace has a record of its own there. */
-export function guestRecordKey(guest: Owner): string {
-  return GUEST_PREFIX + digest(ownerKey(guest));
+export function dependentRecordKey(dependent: Owner): string {
+  return DEPENDENT_PREFIX + digest(ownerKey(dependent));
 }
 
 export function readRecord(
@@ -56,15 +56,15 @@ export function readRecord(
   return isOwnerRecord(record) ? record : undefined;
 }
 
-export function guestRecords(namespace: KubeObject | undefined): OwnerRecord[] {
-  const keys = Object.keys(namespace?.metadata.annotations ?? {}).filter((key) => key.startsWith(GUEST_PREFIX));
+export function dependentRecords(namespace: KubeObject | undefined): OwnerRecord[] {
+  const keys = Object.keys(namespace?.metadata.annotations ?? {}).filter((key) => key.startsWith(DEPENDENT_PREFIX));
   return keys.flatMap((key) => readRecord(namespace, key) ?? []);
 }
 
-/** The namespace's own record and those of its guests. */
+/** The namespace's own record and those of its dependents. */
 export function allRecords(namespace: KubeObject | undefined): OwnerRecord[] {
   const own = readRecord(namespace);
-  return [...(own ? [own] : []), ...guestRecords(namespace)];
+  return [...(own ? [own] : []), ...dependentRecords(namespace)];
 }
 
 function isOwnerRecord(value: unknown): value is OwnerRecord {

@@ -41,11 +41,11 @@ export function isA(resource: Typed, object: Typed): boolean {
   return object.kind === resource.kind && object.apiVersion === resource.apiVersion;
 }
 
-export const FENCES: readonly Resource[] = [NETWORK_POLICIES, QUOTAS, LIMIT_RANGES];
-export const SEALED: readonly Resource[] = [...FENCES, ROLES, ROLE_BINDINGS];
+export const GUARDRAILS: readonly Resource[] = [NETWORK_POLICIES, QUOTAS, LIMIT_RANGES];
+export const SEALED: readonly Resource[] = [...GUARDRAILS, ROLES, ROLE_BINDINGS];
 
 /** Fences go in before any binding and come out after. */
-export const isFence = (object: Typed): boolean => FENCES.some((fence) => isA(fence, object));
+export const isGuardrail = (object: Typed): boolean => GUARDRAILS.some((fence) => isA(fence, object));
 
 /** The whole body of a sealed object is Berth's. */
 export const isSealed = (object: Typed): boolean => SEALED.some((sealed) => isA(sealed, object));

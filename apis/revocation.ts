@@ -89,3 +89,10 @@ export const REVOCATIONS = defineKind({
     },
   },
 });
+
+/** Why a grant is not in force. */
+export interface Withholding {
+  readonly cause: Cause;
+  /** The rule, exception, Lockout or field manager behind the cause. */
+  readonly by?: string;
+}

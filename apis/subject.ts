@@ -1,6 +1,7 @@
 import { PATTERNS } from './names.ts';
+import type { KubeObject } from './object.ts';
 import { isRecord } from './object.ts';
-import type { RbacSubject } from './rbac.ts';
+import type { Binding, RbacSubject } from './rbac.ts';
 import { RBAC_GROUP } from './resources.ts';
 import type { Schema } from './schema.ts';
 
@@ -91,6 +92,10 @@ export function toRbacSubject(subject: Subject): RbacSubject {
   if (type !== 'serviceAccount') return { apiGroup: RBAC_GROUP, kind: type === 'user' ? 'User' : 'Group', name };
   const [namespace = '', account = ''] = name.split('/');
   return { kind: 'ServiceAccount', name: account, namespace };
+}
+
+export function subjectsOf({ subjects = [], metadata }: KubeObject & Pick<Binding, 'subjects'>): Subject[] {
+  return subjects.map((subject) => fromRbacSubject(subject, metadata.namespace));
 }
 
 /** A service account with no namespace is the one in its binding's namespace. */

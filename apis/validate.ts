@@ -1,10 +1,10 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
-import { demandOf } from './demands.ts';
 import { toJsonSchema } from './json-schema.ts';
 import { documentSchema, type Kind } from './kind.ts';
 import { isRecord } from './object.ts';
 import { formatPath, type Path, valueAt } from './path.ts';
 import { exactlyOneMessage, type Schema } from './schema.ts';
+import { demandOf } from './schema-messages.ts';
 import { parseTime } from './time.ts';
 
 export interface Violation {

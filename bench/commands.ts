@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { helm } from '../cli/local/catalog.ts';
-import { findPrograms } from '../cli/local/programs.ts';
+import { helm } from '../local/catalog.ts';
+import { findPrograms } from '../local/programs.ts';
 import { execute, type Figures, medianTime } from './measure.ts';
 import { BERTH } from './replica.ts';
 import { renderAll, requestsOf, writeChart, writeRepository } from './workload.ts';

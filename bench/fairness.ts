@@ -1,6 +1,6 @@
 import { type Figures, inParallel, median, timed, until } from './measure.ts';
 import { removeFirstUser } from './removal.ts';
-import { onStand } from './stand.ts';
+import { onStand } from './rig.ts';
 import { requestOf, requestsOf } from './workload.ts';
 
 const BACKLOG = 1000;
@@ -8,22 +8,22 @@ const PROBES = 5;
 
 /** One team files 1,000 requests while the controller is down. Then a removal and another team's request arrive. */
 export function fairness(): Promise<Figures> {
-  return onStand(async (stand) => {
-    const replica = await stand.startReplica();
+  return onStand(async (rig) => {
+    const replica = await rig.startReplica();
     const settled = requestsOf(PROBES, 0, 'team0');
-    await stand.fileUntilReady(settled);
+    await rig.fileUntilReady(settled);
     const backlog = requestsOf(BACKLOG, 100, 'team0');
     await replica.stop();
-    await inParallel(backlog, (request) => stand.apply(request));
+    await inParallel(backlog, (request) => rig.apply(request));
 
-    const next = await stand.startReplica();
-    await until(async () => (await next.passes()) > 0, 20);
-    const drained = timed(() => Promise.all(backlog.map((request) => stand.ready(request))));
+    const next = await rig.startReplica();
+    await until(async () => (await next.reconciles()) > 0, 20);
+    const drained = timed(() => Promise.all(backlog.map((request) => rig.ready(request))));
     const removals: number[] = [];
     const newcomers: number[] = [];
     for (const [index, request] of settled.entries()) {
-      removals.push(await timed(() => removeFirstUser(stand, request)));
-      newcomers.push(await timed(() => stand.fileUntilReady([requestOf(50 + index, 'team1')])));
+      removals.push(await timed(() => removeFirstUser(rig, request)));
+      newcomers.push(await timed(() => rig.fileUntilReady([requestOf(50 + index, 'team1')])));
     }
     const backlogMs = await drained;
     return {

@@ -7,7 +7,7 @@ import type { Subject } from '../apis/subject.ts';
 import { execute, type Figures, medianTime, timed, until } from './measure.ts';
 import { firstUser, namespaceOf, removeFirstUser, untilOut } from './removal.ts';
 import { BERTH, type Replica } from './replica.ts';
-import { NEVER, onStand, type Stand } from './stand.ts';
+import { NEVER, onStand, type Rig } from './rig.ts';
 import { requestOf, requestsOf, TEAM_NAMES, teamOf } from './workload.ts';
 
 const REST_MS = 10_000;
@@ -25,20 +25,20 @@ export async function fleets(): Promise<Figures> {
 }
 
 export function fleet(size: number): Promise<Figures> {
-  return onStand(async (stand) => {
-    const first = await stand.startReplica();
+  return onStand(async (rig) => {
+    const first = await rig.startReplica();
     await first.idle(TEAM_NAMES.length);
-    const filedMs = await timed(() => stand.fileUntilReady(requestsOf(size)));
+    const filedMs = await timed(() => rig.fileUntilReady(requestsOf(size)));
     await first.idle();
     const figures = {
       'filed to Ready, ms an environment': filedMs / size,
-      'writes in 10 s at rest': await writesDuring(stand, () => sleep(REST_MS)),
-      ...(await smallChanges(stand, first)),
-      ...(await commands(stand)),
+      'writes in 10 s at rest': await writesDuring(rig, () => sleep(REST_MS)),
+      ...(await smallChanges(rig, first)),
+      ...(await commands(rig)),
     };
     const peak = first.peakMegabytes();
-    const { leader, ...recovery } = await restartAndFailOver(stand, first, size);
-    const removalMs = await timed(() => lockOut(stand, 'auditors', { group: 'auditors' }, size));
+    const { leader, ...recovery } = await restartAndFailOver(rig, first, size);
+    const removalMs = await timed(() => lockOut(rig, 'auditors', { group: 'auditors' }, size));
     return {
       ...figures,
       ...recovery,
@@ -48,83 +48,83 @@ export function fleet(size: number): Promise<Figures> {
   });
 }
 
-async function writesDuring(stand: Stand, work: () => Promise<unknown>): Promise<number> {
-  const before = await stand.writes();
+async function writesDuring(rig: Rig, work: () => Promise<unknown>): Promise<number> {
+  const before = await rig.writes();
   await work();
-  return (await stand.writes()) - before;
+  return (await rig.writes()) - before;
 }
 
-async function lockOut(stand: Stand, name: string, subject: Subject, removals: number): Promise<void> {
-  await stand.apply({ apiVersion: API_VERSION, kind: LOCKOUTS.kind, metadata: { name }, spec: { subject } });
+async function lockOut(rig: Rig, name: string, subject: Subject, removals: number): Promise<void> {
+  await rig.apply({ apiVersion: API_VERSION, kind: LOCKOUTS.kind, metadata: { name }, spec: { subject } });
   const removed = async (): Promise<unknown> =>
-    (await stand.admin.get<Lockout>(LOCKOUTS, { name }, NEVER))?.status?.removedCount;
+    (await rig.admin.get<Lockout>(LOCKOUTS, { name }, NEVER))?.status?.removedCount;
   if (removals > 0) await until(async () => (await removed()) === removals, 100);
 }
 
 /** Changes that touch one environment of the fleet. */
-async function smallChanges(stand: Stand, replica: Replica): Promise<Figures> {
+async function smallChanges(rig: Rig, replica: Replica): Promise<Figures> {
   const counted = async (name: string, work: () => Promise<unknown>): Promise<Figures> => {
-    const before = await replica.passes();
+    const before = await replica.reconciles();
     const ms = await timed(work);
     await replica.idle();
-    return { [`${name}, ms`]: ms, [`${name}, passes`]: (await replica.passes()) - before };
+    return { [`${name}, ms`]: ms, [`${name}, reconciles`]: (await replica.reconciles()) - before };
   };
   const locked = requestOf(1);
-  const guest: Request = requestOf(2);
-  guest.spec.access = [{ user: 'guest@example.org', role: 'viewer' }, ...(guest.spec.access ?? [])];
+  const dependent: Request = requestOf(2);
+  dependent.spec.access = [{ user: 'dependent@example.org', role: 'viewer' }, ...(dependent.spec.access ?? [])];
   const team = teamOf('team2');
-  await stand.apply({
+  await rig.apply({
     ...team,
-    spec: { ...team.spec, members: [...(team.spec.members ?? []), { user: firstUser(guest) }] },
+    spec: { ...team.spec, members: [...(team.spec.members ?? []), { user: firstUser(dependent) }] },
   });
-  await stand.ready(await stand.apply(guest));
+  await rig.ready(await rig.apply(dependent));
   await replica.idle();
   return {
     ...(await counted('a Lockout', () =>
-      lockOut(stand, 'one', { user: firstUser(locked) }, 0).then(() => untilOut(stand, locked)),
+      lockOut(rig, 'one', { user: firstUser(locked) }, 0).then(() => untilOut(rig, locked)),
     )),
-    ...(await counted('a Team edit', () => stand.apply(team).then(() => untilOut(stand, guest)))),
-    'a removal from a request, ms': await medianTime(5, (index) => removeFirstUser(stand, requestOf(10 + index))),
-    'a deleted quota repaired, ms': await medianTime(5, (index) => deleteQuota(stand, requestOf(20 + index))),
+    ...(await counted('a Team edit', () => rig.apply(team).then(() => untilOut(rig, dependent)))),
+    'a removal from a request, ms': await medianTime(5, (index) => removeFirstUser(rig, requestOf(10 + index))),
+    'a deleted quota repaired, ms': await medianTime(5, (index) => deleteQuota(rig, requestOf(20 + index))),
   };
 }
 
-async function deleteQuota({ admin }: Stand, request: Request): Promise<void> {
+async function deleteQuota({ admin }: Rig, request: Request): Promise<void> {
   const ref = { namespace: namespaceOf(request), name: 'berth' };
   const uidNow = async (): Promise<string | undefined> => (await admin.get(QUOTAS, ref, NEVER))?.metadata.uid;
   await admin.delete(QUOTAS, ref, { uid: (await uidNow()) ?? '' }, NEVER);
   await until(async () => (await uidNow()) !== undefined);
 }
 
-async function commands({ cluster }: Stand): Promise<Figures> {
+async function commands({ cluster }: Rig): Promise<Figures> {
   const run = (...args: string[]): Promise<number> =>
     timed(() => execute(process.execPath, [BERTH, ...args, '--kubeconfig', cluster.kubeconfig], cluster.directory));
   return { 'berth plan, ms': await run('plan'), 'berth review -o html, ms': await run('review', '-o', 'html') };
 }
 
 async function restartAndFailOver(
-  stand: Stand,
+  rig: Rig,
   first: Replica,
   size: number,
 ): Promise<{ leader: Replica } & Record<`${string}, ${string}`, number>> {
   await first.idle();
-  const [before, start] = [await stand.writes(), performance.now()];
+  const [before, start] = [await rig.writes(), performance.now()];
   await first.stop();
-  const second = await stand.startReplica();
+  const second = await rig.startReplica();
   await second.idle(size);
   const restartMs = performance.now() - start;
-  const restartWrites = (await stand.writes()) - before;
+  const restartWrites = (await rig.writes()) - before;
 
-  const standby = await stand.startReplica();
+  const standby = await rig.startReplica();
   await standby.synced();
-  const handoverMs = await timed(() => second.stop().then(() => removeFirstUser(stand, requestOf(30))));
-  const last = await stand.startReplica();
+  const handoverMs = await timed(() => second.stop().then(() => removeFirstUser(rig, requestOf(30))));
+  const last = await rig.startReplica();
   await Promise.all([last.synced(), standby.idle(size)]);
-  const crashMs = await timed(() => standby.stop('SIGKILL').then(() => removeFirstUser(stand, requestOf(31))));
+  const crashMs = await timed(() => standby.stop('SIGKILL').then(() => removeFirstUser(rig, requestOf(31))));
   await last.idle(size);
   return {
     leader: last,
-    'a restart, ms until every request has had its pass': restartMs,
+    'a restart, ms until every request has had its reconcile': restartMs,
     'a restart, writes': restartWrites,
     'a removal across a handover, ms': handoverMs,
     "a removal across the leader's crash, ms": crashMs,

@@ -2,26 +2,26 @@ import { FINALIZER } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
 import type { Request } from '../apis/request.ts';
 import { formatTime } from '../apis/time.ts';
-import type { KubeClient } from '../controller/kube/client.ts';
-import { ENVIRONMENTS, NEVER, type Stand } from './stand.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ENVIRONMENTS, NEVER, type Rig } from './rig.ts';
 import type { Rendering } from './workload.ts';
 
 const manager = 'berth/environment';
 
 /** The writes that Berth makes for one request, in its order and as its account, with no watch and no thought. */
 export async function replay(
-  stand: Stand,
+  rig: Rig,
   berth: KubeClient,
-  { request, namespace, fences, bindings }: Rendering,
+  { request, namespace, guardrails, bindings }: Rendering,
 ): Promise<void> {
-  const apply = (object: KubeObject): Promise<KubeObject> => stand.apply(object, berth, manager);
+  const apply = (object: KubeObject): Promise<KubeObject> => rig.apply(object, berth, manager);
   const add = (path: string, value: unknown, subresource?: string): Promise<KubeObject> =>
     berth.patch(ENVIRONMENTS, request.metadata, [{ op: 'add', path, value }], { manager, subresource }, NEVER);
 
-  await stand.apply(request);
+  await rig.apply(request);
   await add('/metadata/finalizers', [FINALIZER]);
   const created = await apply(namespace);
-  await Promise.all(fences.map(apply));
+  await Promise.all(guardrails.map(apply));
   await Promise.all(bindings.map(apply));
   await add('/status', readyStatus(request, created), 'status');
 }

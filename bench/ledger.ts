@@ -4,7 +4,7 @@ import { formatTime } from '../apis/time.ts';
 import { type Figures, inParallel, timed } from './measure.ts';
 import { removeFirstUser, untilOut } from './removal.ts';
 import type { Replica } from './replica.ts';
-import { onStand, type Stand } from './stand.ts';
+import { onStand, type Rig } from './rig.ts';
 import { requestsOf } from './workload.ts';
 
 const GROUP = 50;
@@ -16,37 +16,37 @@ const PHASES = ['detect', 'queue', 'act', 'verify'];
  * Some grants run out during the outage, and others are edited out the moment that the server is back.
  */
 export function ledger(): Promise<Figures> {
-  return onStand(async (stand) => {
-    const replica = await stand.startReplica();
+  return onStand(async (rig) => {
+    const replica = await rig.startReplica();
     const calm = requestsOf(GROUP);
     const lapsing = requestsOf(GROUP, GROUP);
     const edited = requestsOf(GROUP, 2 * GROUP);
-    await stand.fileUntilReady([...calm, ...lapsing, ...edited]);
+    await rig.fileUntilReady([...calm, ...lapsing, ...edited]);
     const removeAll = (requests: Request[]): Promise<void> =>
-      inParallel(requests, (request) => removeFirstUser(stand, request));
+      inParallel(requests, (request) => removeFirstUser(rig, request));
     const inCalm = await meansDuring(replica, 'in calm', () => removeAll(calm));
 
-    await inParallel(lapsing, (request) => endFirstGrant(stand, request, Date.now() + OUTAGE_MS - 5000));
+    await inParallel(lapsing, (request) => endFirstGrant(rig, request, Date.now() + OUTAGE_MS - 5000));
     let recoveryMs = 0;
     const inOutage = await meansDuring(replica, 'through the outage', async () => {
-      await stand.cluster.stopApiServer();
+      await rig.cluster.stopApiServer();
       await sleep(OUTAGE_MS);
-      await stand.cluster.startApiServer();
-      const lapsed = (): Promise<void> => inParallel(lapsing, (request) => untilOut(stand, request));
+      await rig.cluster.startApiServer();
+      const lapsed = (): Promise<void> => inParallel(lapsing, (request) => untilOut(rig, request));
       recoveryMs = await timed(() => removeAll(edited).then(lapsed));
     });
     return { ...inCalm, ...inOutage, 'from the server being ready to the last of 100 subjects out, ms': recoveryMs };
   });
 }
 
-async function endFirstGrant(stand: Stand, request: Request, at: number): Promise<void> {
+async function endFirstGrant(rig: Rig, request: Request, at: number): Promise<void> {
   const access = request.spec.access?.map((grant, index) =>
     index === 0 ? { ...grant, until: formatTime(at) } : grant,
   );
-  await stand.ready(await stand.apply({ ...request, spec: { ...request.spec, access } }));
+  await rig.ready(await rig.apply({ ...request, spec: { ...request.spec, access } }));
 }
 
-/** The mean of each phase over the removals' passes. A deadline is detected only once the replica leads again. */
+/** The mean of each phase over the removals' reconciles. A deadline is detected only once the replica leads again. */
 async function meansDuring(replica: Replica, name: string, work: () => Promise<void>): Promise<Figures> {
   await replica.idle();
   const before = await replica.scrape();

@@ -1,6 +1,6 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
-import { table } from '../cli/output/table.ts';
+import { table } from '../output/table.ts';
 import { commands } from './commands.ts';
 import { fairness } from './fairness.ts';
 import { fleet, fleets } from './fleet.ts';

@@ -34,7 +34,7 @@ export class Replica {
         .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
   }
 
-  async passes(): Promise<number> {
+  async reconciles(): Promise<number> {
     return (await this.scrape())('controller_runtime_reconcile_total', 'controller="requests"');
   }
 
@@ -42,14 +42,14 @@ export class Replica {
     return until(async () => (await fetch(`${this.url}/readyz`)).ok, 20);
   }
 
-  /** Waits until it has synced, has made at least `passes` passes, and has none left to make. */
-  async idle(passes = 1): Promise<void> {
+  /** Waits until it has synced, has made at least `reconciles` reconciles, and has none left to make. */
+  async idle(reconciles = 1): Promise<void> {
     await this.synced();
     await until(async () => {
       await sleep(100);
       const sum = await this.scrape();
       const busy = sum('workqueue_depth') + sum('controller_runtime_active_workers');
-      return busy === 0 && sum('controller_runtime_reconcile_total') >= passes;
+      return busy === 0 && sum('controller_runtime_reconcile_total') >= reconciles;
     });
   }
 

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { helm, kubectl } from '../cli/local/catalog.ts';
-import { findPrograms } from '../cli/local/programs.ts';
-import { KubeClient } from '../controller/kube/client.ts';
+import { KubeClient } from '../kube/client.ts';
+import { helm, kubectl } from '../local/catalog.ts';
+import { findPrograms } from '../local/programs.ts';
 import { replay } from './floor.ts';
 import { execute, type Figures, inParallel, medianTime, timed } from './measure.ts';
-import { onStand, type Stand } from './stand.ts';
+import { onStand, type Rig } from './rig.ts';
 import { type Rendering, renderAll, requestsOf, TEAM_NAMES, writeChart } from './workload.ts';
 
 const FLEET = 500;
@@ -24,14 +24,14 @@ interface Contender extends Pace {
 export async function throughput(): Promise<Figures> {
   const fleet = renderAll(requestsOf(FLEET));
   const singles = renderAll(requestsOf(SINGLES, FLEET));
-  const floor = await onStand((stand) => runFloor(stand, fleet, singles));
-  const { figures, ...berth } = await onStand((stand) => runBerth(stand, fleet, singles));
+  const floor = await onStand((rig) => runFloor(rig, fleet, singles));
+  const { figures, ...berth } = await onStand((rig) => runBerth(rig, fleet, singles));
   const programs = { ...(await findPrograms(kubectl())), ...(await findPrograms(helm())) };
   const byTool = (program: string, args: (chart: string) => string[]): Promise<Pace> =>
-    onStand((stand) => {
-      const { directory, kubeconfig } = stand.cluster;
+    onStand((rig) => {
+      const { directory, kubeconfig } = rig.cluster;
       const command = [...args(writeChart(directory, fleet)), '--kubeconfig', kubeconfig];
-      return paceOf(stand, () => execute(program, command, directory));
+      return paceOf(rig, () => execute(program, command, directory));
     });
   const applied = await byTool(programs.kubectl, (chart) => ['apply', '--server-side', '-f', join(chart, 'templates')]);
   const installed = await byTool(programs.helm, (chart) => ['install', 'fleet', chart]);
@@ -54,37 +54,33 @@ export async function throughput(): Promise<Figures> {
   };
 }
 
-async function paceOf(stand: Stand, work: () => Promise<unknown>): Promise<Pace> {
-  const before = stand.controlPlaneCpuMs();
+async function paceOf(rig: Rig, work: () => Promise<unknown>): Promise<Pace> {
+  const before = rig.controlPlaneCpuMs();
   const ms = await timed(work);
-  return { perSecond: (FLEET / ms) * 1000, serverMs: (stand.controlPlaneCpuMs() - before) / FLEET };
+  return { perSecond: (FLEET / ms) * 1000, serverMs: (rig.controlPlaneCpuMs() - before) / FLEET };
 }
 
-async function runFloor(stand: Stand, fleet: Rendering[], singles: Rendering[]): Promise<Contender> {
-  const client = await KubeClient.connect({ kubeconfig: stand.kubeconfig });
+async function runFloor(rig: Rig, fleet: Rendering[], singles: Rendering[]): Promise<Contender> {
+  const client = await KubeClient.connect({ kubeconfig: rig.kubeconfig });
   const untilReady = async (renderings: Rendering[]): Promise<void> => {
-    await inParallel(renderings, (rendering) => replay(stand, client, rendering));
-    await Promise.all(renderings.map(({ request }) => stand.ready(request)));
+    await inParallel(renderings, (rendering) => replay(rig, client, rendering));
+    await Promise.all(renderings.map(({ request }) => rig.ready(request)));
   };
-  const pace = await paceOf(stand, () => untilReady(fleet));
+  const pace = await paceOf(rig, () => untilReady(fleet));
   const singleMs = await medianTime(SINGLES, (index) => untilReady(singles.slice(index, index + 1)));
   client.close();
   return { ...pace, singleMs };
 }
 
-async function runBerth(
-  stand: Stand,
-  fleet: Rendering[],
-  singles: Rendering[],
-): Promise<Contender & { figures: Figures }> {
-  const replica = await stand.startReplica();
+async function runBerth(rig: Rig, fleet: Rendering[], singles: Rendering[]): Promise<Contender & { figures: Figures }> {
+  const replica = await rig.startReplica();
   await replica.idle(TEAM_NAMES.length);
   const untilReady = (renderings: Rendering[]): Promise<void> =>
-    stand.fileUntilReady(renderings.map(({ request }) => request));
-  const [writesBefore, cpuBefore] = [await stand.writes(), replica.cpuMs()];
-  const pace = await paceOf(stand, () => untilReady(fleet));
+    rig.fileUntilReady(renderings.map(({ request }) => request));
+  const [writesBefore, cpuBefore] = [await rig.writes(), replica.cpuMs()];
+  const pace = await paceOf(rig, () => untilReady(fleet));
   const figures = {
-    'writes for an environment of 7 objects (target 9)': ((await stand.writes()) - writesBefore) / FLEET - 1,
+    'writes for an environment of 7 objects (target 9)': ((await rig.writes()) - writesBefore) / FLEET - 1,
     "controller's CPU for an environment, ms": (replica.cpuMs() - cpuBefore) / FLEET,
     "controller's peak memory, MB (target 160)": replica.peakMegabytes(),
   };

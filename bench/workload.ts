@@ -5,12 +5,12 @@ import type { KubeObject } from '../apis/object.ts';
 import type { Request } from '../apis/request.ts';
 import type { Team } from '../apis/team.ts';
 import platform from '../berth.config.ts';
-import { Fleet } from '../cli/fleet/fleet.ts';
-import { toYaml } from '../cli/output/yaml.ts';
-import { namespaceOf } from '../engine/acceptance.ts';
-import { wantedAccess, wantedBindings } from '../engine/access-plan.ts';
-import { buildBinding } from '../engine/bindings.ts';
+import { buildBinding } from '../engine/access/bindings.ts';
+import { wantedAccess, wantedBindings } from '../engine/access/wanted.ts';
 import { evaluate } from '../engine/evaluate.ts';
+import { Fleet } from '../engine/fleet.ts';
+import { namespaceOf } from '../engine/render/acceptance.ts';
+import { toYaml } from '../output/yaml.ts';
 
 const TEAMS = 20;
 const TIERS = ['development', 'development', 'staging', 'production'] as const;
@@ -60,7 +60,7 @@ export function requestsOf(count: number, first = 0, team?: string): Request[] {
 export interface Rendering {
   readonly request: Request;
   readonly namespace: KubeObject;
-  readonly fences: readonly KubeObject[];
+  readonly guardrails: readonly KubeObject[];
   readonly bindings: readonly KubeObject[];
 }
 
@@ -69,14 +69,14 @@ export function renderAll(requests: readonly Request[]): Rendering[] {
   const fleet = new Fleet(platform, 'cluster', Date.now());
   for (const name of TEAM_NAMES) fleet.put(teamOf(name));
   return requests.map((request) => {
-    const { situation, verdict, grants } = evaluate(platform, structuredClone(request), fleet);
+    const { inputs, verdict, grants } = evaluate(platform, structuredClone(request), fleet);
     if (verdict.type === 'refused') throw new Error(verdict.problem.message);
-    const bindings = wantedBindings(wantedAccess(situation, grants), [], fleet.now);
+    const bindings = wantedBindings(wantedAccess(inputs, grants), [], fleet.now);
     return {
       request,
-      namespace: namespaceOf(situation.namespace, verdict.record),
-      fences: verdict.children.map(({ object }) => object),
-      bindings: bindings.map((binding) => buildBinding(situation.owner, binding)),
+      namespace: namespaceOf(inputs.namespace, verdict.record),
+      guardrails: verdict.children.map(({ object }) => object),
+      bindings: bindings.map((binding) => buildBinding(inputs.owner, binding)),
     };
   });
 }
@@ -86,10 +86,10 @@ export function writeChart(parent: string, renderings: readonly Rendering[]): st
   const chart = join(parent, 'chart');
   mkdirSync(join(chart, 'templates'), { recursive: true });
   writeFileSync(join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: fleet\nversion: 1.0.0\n');
-  for (const { namespace, fences, bindings } of renderings) {
+  for (const { namespace, guardrails, bindings } of renderings) {
     writeFileSync(
       join(chart, 'templates', `${namespace.metadata.name}.yaml`),
-      toYaml([namespace, ...fences, ...bindings]),
+      toYaml([namespace, ...guardrails, ...bindings]),
     );
   }
   return chart;

@@ -2,4 +2,4 @@
 import './require-node.js';
 
 // A static import would be parsed before the version check has run.
-await import('./run.ts');
+await import('./start.ts');

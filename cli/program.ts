@@ -1,43 +1,315 @@
-import { Command } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { TIERS } from '../apis/request.ts';
+import type { Address } from '../controller/runtime/probes.ts';
 import manifest from '../package.json' with { type: 'json' };
-import { checkCommand } from './commands/check.ts';
-import { controllerCommand } from './commands/controller.ts';
-import { devCommand } from './commands/dev.ts';
-import { doctorCommand } from './commands/doctor.ts';
-import { generateCommand } from './commands/generate.ts';
-import { importCommand } from './commands/import.ts';
-import { initCommand } from './commands/init.ts';
-import { manifestsCommand } from './commands/manifests.ts';
-import { planCommand } from './commands/plan.ts';
-import { releaseCommand } from './commands/release.ts';
-import { renderCommand } from './commands/render.ts';
-import { reviewCommand } from './commands/review.ts';
-import { globalOptions, visibleGlobalOptions } from './options.ts';
+import { FAILURES } from '../plan/changes.ts';
+import { PARTS } from '../platform/generate/parts.ts';
+import { CONCERN_NAMES, CONCERNS, SECTIONS, SEVERITIES } from '../review/concerns.ts';
 
-/** A command's file only declares it, and imports its work when it runs, so that `--help` starts at once. */
-export function createProgram(): Command {
-  const program = new Command('berth')
-    .description('Self-service environments for Kubernetes, with a policy engine and proof that access was removed.')
-    .version(manifest.version)
+// This file declares the commands and their flags. Each imports its work only when it runs, so that --help starts at once.
+
+const CLUSTER = ['kubeconfig', 'context'];
+const OFFLINE = ['platform', 'namespace'];
+const ALL = [...OFFLINE, ...CLUSTER];
+
+const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+const excludeOption = (): Option =>
+  new Option('--exclude <pattern>', 'pass over these files, written as in .gitignore (repeatable)').argParser(
+    repeatable,
+  );
+
+/** `-o`. The first format is the default. */
+const outputOption = (formats: readonly string[]): Option =>
+  new Option('-o, --output <format>', 'the output format').choices(formats).default(formats[0]);
+
+const KINDS = Object.keys(FAILURES).join(', ');
+const V8_FLAGS = [
+  // By default V8 lets the heap grow to several times what is live, which here costs 70 MB and saves little time.
+  '--semi-space-growth-factor=1',
+  '--heap-growing-percent=40',
+  // A young generation this small is collected sooner by one thread than by several.
+  '--no-parallel-scavenge',
+  // The work is spread over many functions, so inlining costs the compiler 8 MB and gains nothing.
+  '--no-turbo-inlining',
+];
+const concernsOf = (severity: string): string =>
+  CONCERN_NAMES.filter((name) => CONCERNS[name].severity === severity).join(', ');
+
+/** Every command takes the global flags, before or after its name. Its help lists only those that it `heeds`. */
+function define(name: string, heeds: readonly string[], more: string): Command {
+  const visibleGlobalOptions = ({ parent }: Command): Option[] =>
+    parent?.options.filter((option) => heeds.includes(option.name())) ?? [];
+  return new Command(name)
     .configureHelp({ showGlobalOptions: true, visibleGlobalOptions })
+    .addHelpText('after', more)
     .exitOverride();
-  for (const option of globalOptions()) program.addOption(option);
+}
 
-  const groups = {
-    'For app teams:': [checkCommand(), renderCommand(), planCommand(), devCommand()],
-    'For platform engineers:': [
-      initCommand(),
-      generateCommand(),
-      manifestsCommand(),
-      controllerCommand(),
-      doctorCommand(),
-      importCommand(),
-      releaseCommand(),
-    ],
-    'For security:': [reviewCommand()],
-  };
-  for (const [heading, commands] of Object.entries(groups)) {
-    for (const command of commands) program.addCommand(command.copyInheritedSettings(program).helpGroup(heading));
+function exitWith(code: number): void {
+  process.exitCode = code;
+}
+
+const CHECK = `
+Examples:
+  berth check teams/
+  kustomize build overlays/prod | berth check -
+  berth check teams/ -o sarif > berth.sarif
+
+Exits with 0 if clean or with only warnings, 1 if something is invalid or denied,
+and 2 if it could not run.`;
+
+const check = define('check', OFFLINE, CHECK)
+  .description('Validate and judge requests, with no cluster')
+  .argument('<path...>', 'files, folders, or - for standard input')
+  .addOption(excludeOption())
+  .addOption(outputOption(['text', 'json', 'sarif', 'markdown']))
+  .action(async (paths: string[], _, command) =>
+    exitWith(await (await import('./run/check.ts')).check(paths, command.optsWithGlobals())),
+  );
+
+const RENDER = `
+Examples:
+  berth render teams/payments/checkout-dev.yaml
+  berth render teams/ -o json | jq '.items[].kind'
+
+Findings, and the whole of any error that a composition throws, go to standard error.
+It exits as berth check does.`;
+
+const render = define('render', OFFLINE, RENDER)
+  .description('Print what requests become')
+  .argument('<path...>', 'files, folders, or - for standard input')
+  .addOption(excludeOption())
+  .addOption(outputOption(['yaml', 'json']))
+  .action(async (paths: string[], _, command) =>
+    exitWith(await (await import('./run/check.ts')).render(paths, command.optsWithGlobals())),
+  );
+
+const PLAN = `
+Examples:
+  berth plan teams/payments --prune --fail-on deletion,denial
+  berth plan --delete teams/payments/team.yaml
+  berth plan --platform berth.config.ts --fail-on access-loss
+
+It only reads: the ClusterRole berth:reviewer is enough. Exits with 1 if a file
+is invalid or --fail-on applies, and 2 if it could not run.`;
+
+const plan = define('plan', ALL, PLAN)
+  .description('Show what would change in a cluster, access first')
+  .argument('[path...]', "files, folders or -; without any, the platform's code over the whole fleet")
+  .option('--delete <path>', 'plan to delete the objects in this file or folder (repeatable)', repeatable)
+  .option('--prune', 'plan to delete the requests that the paths lack, in their teams or that of -n')
+  .option('--fail-on <changes>', `exit with 1 on any of ${KINDS}`, failures)
+  .addOption(excludeOption())
+  .addOption(outputOption(['text', 'json', 'markdown']))
+  .action(async (paths: string[], _, command) =>
+    exitWith(await (await import('./run/plan.ts')).plan(paths, command.optsWithGlobals())),
+  );
+
+const DEV = `
+Examples:
+  berth dev teams/
+  berth dev teams/ --once --kubernetes-version 1.30
+
+It never reads or changes your kubeconfig. With --once it exits with 0 if all is
+Ready, 1 if not, and 2 if it could not run.`;
+
+const dev = define('dev', OFFLINE, DEV)
+  .description('Start a local cluster and the controller, and keep a folder applied')
+  .argument('[dir]', 'the folder of requests', '.')
+  .option('--once', 'exit once everything has settled, with 0 only if every request is Ready')
+  .option('--timeout <seconds>', 'with --once: give up when nothing has changed for this long', seconds, 120)
+  .addOption(excludeOption())
+  .option('--binaries <dir>', 'a folder with etcd, kube-apiserver and kube-controller-manager (default: fetch them)')
+  .option('--kubernetes-version <version>', 'the version to fetch, such as 1.30')
+  .action(async (folder: string, _, command) =>
+    exitWith(await (await import('./run/dev.ts')).dev(folder, command.optsWithGlobals())),
+  );
+
+const INIT = `
+Examples:
+  berth init my-platform`;
+
+const init = define('init', [], INIT)
+  .description('Start a platform, with an API, a composition, a rule, a test and sample requests')
+  .argument('[dir]', 'the folder to write to', '.')
+  .action(async (folder: string) => (await import('../platform/init.ts')).init(folder));
+
+const GENERATE = `
+Examples:
+  berth generate
+  berth generate --check`;
+
+const generate = define('generate', ['platform'], GENERATE)
+  .description("Write a platform's types, constructs, schemas and reference")
+  .option('--out <dir>', 'where to write (default: generated/ beside the platform)')
+  .option('--docs <dir>', 'where to write the reference (default: reference/ in --out)')
+  .addOption(new Option('--only <parts...>', 'what to write').choices(PARTS).default(PARTS, 'all'))
+  .option('--own', 'leave out the kinds that Berth ships')
+  .option('--check', 'write nothing, and exit with 1 if a file is out of date')
+  .action(async (_, command) =>
+    exitWith(await (await import('../platform/generate/generate.ts')).generate(command.optsWithGlobals())),
+  );
+
+const MANIFESTS = `
+Examples:
+  berth manifests --image registry.example.com/berth:1.0.0 > berth.yaml
+  berth manifests --argocd-health`;
+
+const manifests = define('manifests', ['platform'], MANIFESTS)
+  .description("Print the install as YAML, the platform's bundle included")
+  .option('--image <name>', "the controller's image, built from Berth's Dockerfile (default: berth:VERSION)", image)
+  .option('--replicas <number>', 'how many controllers to run, of which one leads (default: 2)', replicas)
+  .option('--argocd-health', "print only Argo CD's health checks for the platform's kinds, as a patch for argocd-cm")
+  .addOption(outputOption(['yaml', 'json']))
+  .action(async (_, command) => (await import('./run/manifests.ts')).printManifests(command.optsWithGlobals()));
+
+const CONTROLLER = `
+Examples:
+  berth controller --listen 127.0.0.1:8080
+
+The Deployment that berth manifests prints runs this command.`;
+
+const controller = define('controller', ['platform', ...CLUSTER], CONTROLLER)
+  .description('Run the controller')
+  .option('--listen <host:port>', 'serve /metrics, /healthz and /readyz; without a host, on every interface', address)
+  .addOption(
+    new Option('--log-level <level>', 'the least severe level to log')
+      .choices(['trace', 'debug', 'info', 'warn', 'error', 'silent'])
+      .default('info'),
+  )
+  .option('--lease-duration <seconds>', 'how long a standby waits for a silent leader', leaseSeconds, 15)
+  .option('--no-leader-election', 'lead without a Lease; only where no other replica can run')
+  .action(async (_, command: Command) => {
+    (await import('node:v8')).setFlagsFromString(V8_FLAGS.join(' '));
+    const { loadPlatform } = await import('../platform/load.ts');
+    const { runReplica } = await import('../controller/replica.ts');
+    await runReplica(await loadPlatform(command.optsWithGlobals().platform), command.optsWithGlobals());
+  });
+
+const DOCTOR = `
+Examples:
+  berth doctor
+  berth doctor payments/checkout-dev
+
+It only reads. Exits with 1 if it finds a problem, and 2 if it could not run.`;
+
+const doctor = define('doctor', ALL, DOCTOR)
+  .description('Say why the install or a request is stuck, and the fix')
+  .argument('[request]', 'one request, as [KIND/][TEAM/]NAME (default: all, or those of the team in -n)')
+  .addOption(outputOption(['text', 'json']))
+  .action(async (request: string | undefined, _, command) =>
+    (await import('./run/doctor.ts')).runDoctor(request, command.optsWithGlobals()),
+  );
+
+const RELEASE = `
+The namespace must be retained: delete its request with deletionPolicy: Retain first.
+Its guardrails are deleted, and Berth's marks and record are removed. Its data and its
+Pod Security labels stay. It takes a cluster administrator.`;
+
+const release = define('release', CLUSTER, RELEASE)
+  .description('Hand a retained namespace back, unfenced')
+  .argument('<namespace>', 'the namespace that Berth is to forget')
+  .option('--dry-run', 'say what would be done, and change nothing')
+  .addOption(outputOption(['text', 'json']))
+  .action(async (namespace: string, _, command) =>
+    (await import('./run/release.ts')).runRelease(namespace, command.optsWithGlobals()),
+  );
+
+const REVIEW = `
+Examples:
+  berth review -o html > review.html
+  berth review --team payments --since 90d -o csv --section revocations
+  berth review --user leaver@example.com --group payments-devs --fail-on access
+
+--fail-on takes concerns, or a severity for all of at least that severity:
+${SEVERITIES.map((severity) => `  ${severity.padEnd(8)}${concernsOf(severity)}`).join('\n')}
+
+It needs the ClusterRole berth:reviewer. Exits with 1 if --fail-on finds
+something, and 2 if it could not run.`;
+
+const review = define('review', [...CLUSTER, 'namespace'], REVIEW)
+  .description('Report access, field ownership, findings and revocations')
+  .option('--team <name>', 'one team (the same as -n)')
+  .option('--request <name>', 'one request, as NAME or TEAM/NAME')
+  .option('--since <time>', 'the start of the period: a date, a time, or an age such as 30d')
+  .option('--until <time>', 'the end of the period')
+  .option('--user <name>', 'one person: where they can get in, and the Secrets they could have read', repeatable)
+  .option('--group <name>', "a group, or one of the person's groups; repeat it for each", repeatable)
+  .addOption(new Option('--section <name>', 'one section, in full (default for csv: access)').choices(SECTIONS))
+  .option('--fail-on <concerns>', 'exit with 1 if any of these is found, separated by commas', repeatable)
+  .addOption(outputOption(['table', 'text', 'json', 'csv', 'policyreport', 'html']))
+  .action(async (_, command) => (await import('./run/review.ts')).review(command.optsWithGlobals()));
+
+const IMPORT = `
+Examples:
+  berth import payments-api payments-batch > teams/payments/imported.yaml
+  berth import legacy-shop -n storefront --tier production
+
+It only reads. Comments in the draft say what needs a decision, and give the
+command by which an administrator consents to the adoption. A field that would
+open or shrink something is drafted as UNDECIDED, which berth check and the
+cluster refuse until you have chosen.`;
+
+const importing = define('import', ALL, IMPORT)
+  .description('Draft requests for existing namespaces')
+  .argument('<namespace...>', 'the namespaces to adopt (-n names their team, where their names do not)')
+  .addOption(
+    new Option('--tier <tier>', "the tier to draft (default: by the namespace's labels and name)").choices(TIERS),
+  )
+  .addOption(outputOption(['yaml', 'json']))
+  .action(async (namespaces: string[], _, command) =>
+    (await import('./run/import.ts')).runImport(namespaces, command.optsWithGlobals()),
+  );
+
+export const program = new Command('berth')
+  .description('Self-service environments for Kubernetes, with a policy engine and proof that access was removed.')
+  .version(manifest.version)
+  .option('--platform <file>', 'the platform (default: ./berth.config.ts, else the built-in one)')
+  .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)')
+  .option('--context <name>', "the kubeconfig's context to use")
+  .option('-n, --namespace <team>', "the team's namespace")
+  .exitOverride();
+
+const GROUPS = {
+  'For app teams:': [check, render, plan, dev],
+  'For platform engineers:': [init, generate, manifests, controller, doctor, importing, release],
+  'For security:': [review],
+};
+for (const [heading, commands] of Object.entries(GROUPS)) {
+  for (const command of commands) program.addCommand(command.helpGroup(heading));
+}
+
+function failures(text: string, earlier: string[] = []): string[] {
+  const named = text.split(',').map((name) => name.trim());
+  if (!named.every((name) => Object.hasOwn(FAILURES, name))) throw new InvalidArgumentError(`Choose from ${KINDS}.`);
+  return [...earlier, ...named];
+}
+
+function seconds(text: string): number {
+  if (Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError('Give a number of seconds above 0, such as 300.');
+}
+
+function image(text: string): string {
+  if (/^[a-z\d][\w.:/@-]*$/i.test(text)) return text;
+  throw new InvalidArgumentError('Name an image, such as registry.example.com/berth:1.0.0.');
+}
+
+function replicas(text: string): number {
+  if (/^\d{1,2}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number below 100.');
+}
+
+function address(text: string): Address {
+  const [, bracketed, host, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535) {
+    throw new InvalidArgumentError('Write HOST:PORT, such as 127.0.0.1:8080 or :8080.');
   }
-  return program;
+  return { host: bracketed ?? (host || undefined), port: Number(port) };
+}
+
+function leaseSeconds(text: string): number {
+  const seconds = Number(/^(\d+)s?$/.exec(text)?.[1]);
+  if (!(seconds >= 2 && seconds <= 3600)) throw new InvalidArgumentError('Give whole seconds, from 2 to 3600.');
+  return seconds;
 }

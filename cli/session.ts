@@ -1,14 +1,15 @@
-import { KubeClient } from '../controller/kube/client.ts';
-import { isApiError } from '../controller/kube/errors.ts';
-import type { GlobalOptions } from './options.ts';
-import { UsageError } from './output/errors.ts';
-import { type Progress, progress } from './output/progress.ts';
+import { KubeClient } from '../kube/client.ts';
+import { isApiError } from '../kube/errors.ts';
+import type { Session } from '../kube/listing.ts';
+import { UsageError } from '../output/errors.ts';
+import { progress } from '../output/progress.ts';
 
-/** A command's connection to the user's cluster. */
-export interface Session {
-  readonly client: KubeClient;
-  readonly signal: AbortSignal;
-  readonly progress?: Progress;
+/** The flags that every command takes. */
+export interface GlobalOptions {
+  readonly platform?: string;
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly namespace?: string;
 }
 
 export interface Task {
@@ -41,8 +42,4 @@ export async function withSession<T>(
     line.done();
     client.close();
   }
-}
-
-export function notInstalled({ client }: Session): UsageError {
-  return new UsageError(`Berth is not installed at ${client.server}: see berth manifests.`);
 }

@@ -2,19 +2,17 @@ import { parseOwnerKey } from '../apis/marks.ts';
 import { QUOTAS } from '../apis/resources.ts';
 import { Budgets } from '../engine/budget.ts';
 import type { Platform } from '../engine/platform.ts';
-import { WriteBackoff } from './execute/backoff.ts';
+import type { Cache } from '../kube/cache.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Clock } from '../kube/clock.ts';
+import { Discovery } from '../kube/discovery.ts';
+import type { Logger } from '../kube/log.ts';
+import { WriteBackoff } from './execute/write-backoff.ts';
 import { registerMetrics } from './gauges.ts';
-import type { Cache } from './kube/cache.ts';
-import type { KubeClient } from './kube/client.ts';
-import { Discovery } from './kube/discovery.ts';
-import { OutsideJobs } from './outside/jobs.ts';
-import { exceptionPass } from './reconcilers/exception.ts';
-import { lockoutPass } from './reconcilers/lockout.ts';
-import { ownerPass } from './reconcilers/owner.ts';
-import { retentionPass } from './reconcilers/retention.ts';
+import { OutsideTasks } from './outside/tasks.ts';
+import { pruneRevocations, reconcileException, reconcileLockout } from './reconcilers/audit.ts';
+import { reconcileOwner } from './reconcilers/owner.ts';
 import { Rollout } from './rollout.ts';
-import type { Clock } from './runtime/clock.ts';
-import type { Logger } from './runtime/log.ts';
 import { Loop } from './runtime/loop.ts';
 import type { Metrics } from './runtime/metrics.ts';
 import type { Services } from './services.ts';
@@ -50,18 +48,18 @@ export class Controller {
       ...shared,
       name: 'requests',
       groupOf: (key) => parseOwnerKey(key).team,
-      pass: (key, context) => ownerPass(services, key, context),
+      reconcile: (key, context) => reconcileOwner(services, key, context),
     });
     const audit = new Loop({
       ...shared,
       name: 'audit',
       concurrency: 2,
       groupOf: () => '',
-      pass: (key, context) => {
-        if (key === RETENTION_KEY) return retentionPass(services, context);
+      reconcile: (key, context) => {
+        if (key === RETENTION_KEY) return pruneRevocations(services, context);
         return key.startsWith(EXCEPTION_KEY)
-          ? exceptionPass(services, key.slice(EXCEPTION_KEY.length), context)
-          : lockoutPass(services, key, context);
+          ? reconcileException(services, key.slice(EXCEPTION_KEY.length), context)
+          : reconcileLockout(services, key, context);
       },
     });
     const services = createServices(options, metrics, owners);
@@ -81,7 +79,7 @@ export class Controller {
     return this.caches.every(({ state }) => state.type !== 'syncing');
   }
 
-  /** Keeps the caches and the queues current, on a standby too. Whenever a kind becomes readable or not, all get a pass. */
+  /** Keeps the caches and the queues current, on a standby too. Whenever a kind becomes readable or not, all get a reconcile. */
   async watch(signal: AbortSignal): Promise<void> {
     let patient = true;
     const surveyIfSettled = (): void => {
@@ -97,14 +95,14 @@ export class Controller {
     this.#services.secrets.stop();
   }
 
-  /** Runs the passes for one term as leader. */
+  /** Runs the reconciles for one term as leader. */
   async lead(signal: AbortSignal): Promise<void> {
     this.#services.outside.forget();
     // The Lease was just written, so an outage is over.
     for (const cache of this.caches) cache.retryNow();
     if (this.#settled) {
       // To a standby, each binding that the leader wrote looked like an intruder's. The survey finds the real removals,
-      // and those that have lapsed since the last one: a standby runs no passes, and so has no timers.
+      // and those that have lapsed since the last one: a standby runs no reconciles, and so has no timers.
       for (const { queue } of this.loops) queue.lower('removal', 'edit');
       this.#survey();
     }
@@ -133,7 +131,7 @@ function createServices(options: Omit<ControllerOptions, 'log' | 'metrics'>, met
     rollout,
     discovery: new Discovery(client),
     secrets: new SecretSources(client, wake),
-    outside: new OutsideJobs(clock, wake),
+    outside: new OutsideTasks(clock, wake),
     slowKinds: new Map(),
     repairs: new WriteBackoff(clock, { firstMs: 250, capMs: 10_000 }, 3),
     altered: new WriteBackoff(clock, { firstMs: 2000, capMs: 60_000 }, 0),

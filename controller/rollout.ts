@@ -1,7 +1,7 @@
 import { type Owner, ownerKey, parseOwnerKey } from '../apis/marks.ts';
 import { TIERS } from '../apis/request.ts';
-import type { Waves } from '../engine/facts.ts';
 import type { Wave } from '../engine/lifecycle/change-set.ts';
+import type { Waves } from '../engine/snapshot.ts';
 
 /**
  * Counts the requests in each wave, so that the engine can tell which waves are open. A wave opens when every request

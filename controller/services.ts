@@ -1,20 +1,20 @@
 import type { Counter } from '@prometheus-io/client';
-import type { Removal } from '../engine/bindings.ts';
+import type { Removal } from '../engine/access/bindings.ts';
 import type { Budgets } from '../engine/budget.ts';
-import type { Facts } from '../engine/facts.ts';
 import type { Platform } from '../engine/platform.ts';
-import type { WriteBackoff } from './execute/backoff.ts';
-import type { KubeClient } from './kube/client.ts';
-import type { Discovery } from './kube/discovery.ts';
-import type { OutsideJobs } from './outside/jobs.ts';
+import type { Snapshot } from '../engine/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Clock } from '../kube/clock.ts';
+import type { Discovery } from '../kube/discovery.ts';
+import type { WriteBackoff } from './execute/write-backoff.ts';
+import type { OutsideTasks } from './outside/tasks.ts';
 import type { Rollout } from './rollout.ts';
-import type { Clock } from './runtime/clock.ts';
-import type { Priority } from './runtime/loop.ts';
+import type { Priority } from './runtime/queue.ts';
 import type { Caches } from './watch/caches.ts';
 import type { SecretSources } from './watch/secret-sources.ts';
 import type { Wakeups } from './watch/wakeups.ts';
 
-/** What all passes share. None of it is lost by a restart: it is rebuilt from the cluster by the first passes. */
+/** What all reconciles share. None of it is lost by a restart: it is rebuilt from the cluster by the first reconciles. */
 export interface Services {
   readonly client: KubeClient;
   readonly discovery: Discovery;
@@ -26,15 +26,15 @@ export interface Services {
   readonly wakeups: Wakeups;
   readonly budgets: Budgets;
   readonly rollout: Rollout;
-  readonly outside: OutsideJobs;
+  readonly outside: OutsideTasks;
   /** The kinds whose code has looped. It blocks the process for its whole deadline, so it is not run for a moment. */
-  readonly slowKinds: Map<string, Facts['backoff']>;
+  readonly slowKinds: Map<string, Snapshot['backoff']>;
   readonly repairs: WriteBackoff;
   readonly altered: WriteBackoff;
   /** By `ownerKey`: removals that the cluster would not let Berth note on a binding. These a restart does lose. */
   readonly unnoted: Map<string, (Removal & { readonly namespace: string })[]>;
   readonly revocationCount: Counter<'outcome'>;
-  /** Asks for a pass of an owner, by its `ownerKey`. Causes take turns in the queue. */
+  /** Asks for a reconcile of an owner, by its `ownerKey`. Causes take turns in the queue. */
   enqueue(key: string, priority: Priority, occurredAt?: number, cause?: string): void;
   /** Whether the caches hold that request or Team. */
   exists(key: string): boolean;

@@ -1,65 +1,60 @@
 import { LIMITS } from '../apis/limits.ts';
 import type { Problem } from '../apis/reasons.ts';
 import type { Request } from '../apis/request.ts';
-import { describeFinding, type Finding, gateFinding, isDenial } from '../policies/findings.ts';
-import { type Accepted, accept } from './acceptance.ts';
+import { type Access, effectiveGrants } from './access/grants.ts';
 import { sharingDeadline } from './deadline.ts';
-import type { Facts } from './facts.ts';
-import { gate } from './gate.ts';
-import { type Access, effectiveGrants } from './grants.ts';
-import { type Judgement, judgeRequest } from './judge.ts';
+import { type Inputs, inputsOf } from './inputs.ts';
 import type { Platform } from './platform.ts';
-import { type Refused, render } from './render.ts';
-import { type Situation, situate } from './situation.ts';
+import { type Accepted, accept } from './render/acceptance.ts';
+import { type Refused, render } from './render/render.ts';
+import { describeFinding, type Finding, gateFinding, isDenial } from './rules/findings.ts';
+import { gate } from './rules/gate.ts';
+import { type Judgement, judgeRequest } from './rules/judge.ts';
+import type { Snapshot } from './snapshot.ts';
 
 /** The grants, every finding of grant and request rules, and the verdict on the request as a whole. */
 export interface Evaluation extends Access {
-  readonly situation: Situation;
+  readonly inputs: Inputs;
   /** A denied grant leaves the request accepted: see `deniedGrants`. */
   readonly verdict: Accepted | Refused;
 }
 
-export function evaluate(platform: Platform, request: Request, facts: Facts): Evaluation {
-  const situation = situate(platform, request, facts);
-  return sharingDeadline(() => decide(situation, effectiveGrants(situation)));
+export function evaluate(platform: Platform, request: Request, snapshot: Snapshot): Evaluation {
+  const inputs = inputsOf(platform, request, snapshot);
+  return sharingDeadline(() => decide(inputs, effectiveGrants(inputs)));
 }
 
 /** Renders the request and asks the rules about the result. */
-export function decide(situation: Situation, access: Access): Evaluation {
-  return sharingDeadline(() => renderAndJudge(situation, access));
+export function decide(inputs: Inputs, access: Access): Evaluation {
+  return sharingDeadline(() => renderAndJudge(inputs, access));
 }
 
-function renderAndJudge(situation: Situation, access: Access): Evaluation {
-  if (situation.obstacle) return { ...access, situation, verdict: { type: 'refused', problem: situation.obstacle } };
-  const rendered = render(situation);
-  if (rendered.type === 'refused') return { ...access, situation, verdict: rendered };
+function renderAndJudge(inputs: Inputs, access: Access): Evaluation {
+  if (inputs.obstacle) return { ...access, inputs, verdict: { type: 'refused', problem: inputs.obstacle } };
+  const rendered = render(inputs);
+  if (rendered.type === 'refused') return { ...access, inputs, verdict: rendered };
 
-  const gated = gate(situation, rendered);
-  if (gated.length > 0) return conclude(situation, access, { findings: gated, skipped: [], failed: [] }, undefined);
+  const gated = gate(inputs, rendered);
+  if (gated.length > 0) return conclude(inputs, access, { findings: gated, skipped: [], failed: [] }, undefined);
   const objects = rendered.children.map(({ object }) => object);
-  const accepted = accept(situation, rendered);
-  const judgement = judgeRequest(situation, objects, accepted.record);
+  const accepted = accept(inputs, rendered);
+  const judgement = judgeRequest(inputs, objects, accepted.record);
   if (JSON.stringify(accepted.record).length > LIMITS.recordBytes) {
-    const message = `The fences take more than the limit of ${LIMITS.recordBytes / 1024} KiB.`;
+    const message = `The guardrails take more than the limit of ${LIMITS.recordBytes / 1024} KiB.`;
     judgement.findings.push(gateFinding('spec', message, 'Name fewer network peers or ports.'));
   }
   if (JSON.stringify(accepted.outputs).length > LIMITS.outputBytes) {
     const message = `The outputs take more than the limit of ${LIMITS.outputBytes / 1024} KiB.`;
-    judgement.findings.push(gateFinding('spec', message, 'Ask the platform team to mend the composition.'));
+    judgement.findings.push(gateFinding('spec', message, 'Ask the platform team to fix the composition.'));
   }
-  return conclude(situation, access, judgement, accepted);
+  return conclude(inputs, access, judgement, accepted);
 }
 
-function conclude(
-  situation: Situation,
-  access: Access,
-  judgement: Judgement,
-  accepted: Accepted | undefined,
-): Evaluation {
+function conclude(inputs: Inputs, access: Access, judgement: Judgement, accepted: Accepted | undefined): Evaluation {
   const findings = [...judgement.findings, ...access.findings];
   const failed = [...access.failed, ...judgement.failed];
   const result = {
-    situation,
+    inputs,
     grants: access.grants,
     findings,
     failed,

@@ -2,13 +2,13 @@ import { ANNOTATIONS, describeOwner, type Owner, ownerKey, ownerOf, SYSTEM_NAMES
 import { isDnsLabel } from '../apis/names.ts';
 import type { KubeObject } from '../apis/object.ts';
 import type { Problem, Reason } from '../apis/reasons.ts';
-import { guestRecordKey, type OwnerRecord, readRecord } from '../apis/record.ts';
+import { dependentRecordKey, type OwnerRecord, readRecord } from '../apis/record.ts';
 import type { Request } from '../apis/request.ts';
 import { findCondition } from '../apis/status.ts';
-import type { Facts } from './facts.ts';
 import { adoptionObstacle } from './lifecycle/adoption.ts';
 import { asksToBeExpired, hasExpired } from './lifetime.ts';
 import type { Platform } from './platform.ts';
+import type { Snapshot } from './snapshot.ts';
 
 /** Where a request lives. */
 export interface Placement {
@@ -24,14 +24,14 @@ export interface Placement {
 export interface Host {
   readonly request?: Request;
   readonly record?: OwnerRecord;
-  /** Its guests must be torn down. */
+  /** Its dependents must be torn down. */
   readonly ended?: 'deleted' | 'expired';
 }
 
-export function place(platform: Platform, request: Request, facts: Facts): Placement {
+export function place(platform: Platform, request: Request, snapshot: Snapshot): Placement {
   const { environment } = request.spec;
   const placement =
-    typeof environment === 'string' ? inHost(platform, request, environment, facts) : own(request, facts);
+    typeof environment === 'string' ? inHost(platform, request, environment, snapshot) : own(request, snapshot);
   if (isDnsLabel(request.metadata.name)) return placement;
   const message = 'The name must be at most 63 lower-case letters, digits and dashes. File it under such a name.';
   return { ...placement, obstacle: { reason: 'InvalidName', message } };
@@ -41,7 +41,7 @@ function defaultNamespace({ team, name }: Pick<Owner, 'team' | 'name'>): string 
   return `${team}-${name}`;
 }
 
-function own(request: Request, facts: Facts): Placement {
+function own(request: Request, snapshot: Snapshot): Placement {
   const owner = ownerOf(request);
   const namespace = String(request.spec.namespace ?? defaultNamespace(owner));
   const blocked = (reason: Reason, message: string): Placement => ({ namespace, obstacle: { reason, message } });
@@ -51,17 +51,17 @@ function own(request: Request, facts: Facts): Placement {
       `${namespace} is no valid namespace name of at most 63 characters. Use a shorter name.`,
     );
   }
-  const live = facts.namespace(namespace);
+  const live = snapshot.namespace(namespace);
   const record = readRecord(live);
   if (record && ownerKey(record.owner) === ownerKey(owner)) return occupied(namespace, live, record);
-  const holder = record ? describeOwner(record.owner) : reservedFor(namespace, facts);
+  const holder = record ? describeOwner(record.owner) : reservedFor(namespace, snapshot);
   if (holder) return blocked('NamespaceTaken', `The namespace ${namespace} belongs to ${holder}. Use another name.`);
-  if (!live) return { namespace, obstacle: obstacleToCreating(request, namespace, facts) };
+  if (!live) return { namespace, obstacle: obstacleToCreating(request, namespace, snapshot) };
   const consent = `${owner.team}/${owner.name}`;
   const recordRemoved = live.metadata.uid !== undefined && live.metadata.uid === request.status?.namespaceUid;
   if (recordRemoved) return occupied(namespace, live);
   if (live.metadata.annotations?.[ANNOTATIONS.adopt] === consent) {
-    const obstacle = adoptionObstacle(live, facts);
+    const obstacle = adoptionObstacle(live, snapshot);
     return obstacle ? { namespace, obstacle } : occupied(namespace, live);
   }
   return blocked(
@@ -70,19 +70,19 @@ function own(request: Request, facts: Facts): Placement {
   );
 }
 
-function obstacleToCreating(request: Request, namespace: string, facts: Facts): Problem | undefined {
+function obstacleToCreating(request: Request, namespace: string, snapshot: Snapshot): Problem | undefined {
   const owner = ownerOf(request);
-  if (namespace !== defaultNamespace(owner) && facts.source !== 'files') {
+  if (namespace !== defaultNamespace(owner) && snapshot.source !== 'files') {
     const message = `There is no namespace ${namespace} to adopt. Remove spec.namespace to get a new one.`;
     return { reason: request.status?.namespaceUid ? 'NamespaceLost' : 'NamespaceNotFound', message };
   }
-  const lost = facts.source === 'files' ? undefined : request.status?.namespaceUid;
+  const lost = snapshot.source === 'files' ? undefined : request.status?.namespaceUid;
   if (lost && request.metadata.annotations?.[ANNOTATIONS.recreate] !== lost) {
     const annotate = `kubectl -n ${owner.team} annotate --overwrite ${owner.kind.toLowerCase()} ${owner.name} ${ANNOTATIONS.recreate}=${lost}`;
     const message = `The namespace ${namespace} was deleted, and its data with it. Restore it from a backup or, for an empty one, run: ${annotate}`;
     return { reason: 'NamespaceLost', message };
   }
-  const rival = namespace === defaultNamespace(owner) && longerTeamNames(owner).find((name) => facts.team(name));
+  const rival = namespace === defaultNamespace(owner) && longerTeamNames(owner).find((name) => snapshot.team(name));
   if (!rival) return undefined;
   const message = `The namespace ${namespace} lies under the name of Team ${rival}. Use another name.`;
   return { reason: 'NamespaceTaken', message };
@@ -94,15 +94,15 @@ export function longerTeamNames({ team, name }: Owner): string[] {
 }
 
 /** Who holds the namespace that a team of this name would file its requests in, if not the team. */
-export function takenFromTeam(name: string, facts: Facts): string | undefined {
+export function takenFromTeam(name: string, snapshot: Snapshot): string | undefined {
   if (name === SYSTEM_NAMESPACE) return 'Berth itself';
-  const holder = readRecord(facts.namespace(name))?.owner;
+  const holder = readRecord(snapshot.namespace(name))?.owner;
   return holder && holder.kind !== 'Team' ? describeOwner(holder) : undefined;
 }
 
-function reservedFor(namespace: string, facts: Facts): string | undefined {
+function reservedFor(namespace: string, snapshot: Snapshot): string | undefined {
   if (namespace === SYSTEM_NAMESPACE) return 'Berth itself';
-  return facts.team(namespace) && `Team ${namespace}`;
+  return snapshot.team(namespace) && `Team ${namespace}`;
 }
 
 function occupied(namespace: string, live: KubeObject | undefined, record?: OwnerRecord): Placement {
@@ -111,29 +111,29 @@ function occupied(namespace: string, live: KubeObject | undefined, record?: Owne
   return { namespace, live, record, obstacle: { reason: 'NamespaceTerminating', message } };
 }
 
-function inHost(platform: Platform, guest: Request, name: string, facts: Facts): Placement {
-  const { team } = ownerOf(guest);
+function inHost(platform: Platform, dependent: Request, name: string, snapshot: Snapshot): Placement {
+  const { team } = ownerOf(dependent);
   const request = platform.compositions
-    .map(({ api }) => facts.request({ kind: api.kind, team, name }))
+    .map(({ api }) => snapshot.request({ kind: api.kind, team, name }))
     .find((candidate) => candidate && candidate.spec.environment === undefined);
   if (!request) {
     const namespace = defaultNamespace({ team, name });
-    if (facts.source !== 'cluster') return { namespace, host: {} };
-    const message = `Team ${team} has no request named ${name} that owns a namespace. File one, or mend spec.environment.`;
+    if (snapshot.source !== 'cluster') return { namespace, host: {} };
+    const message = `Team ${team} has no request named ${name} that owns a namespace. File one, or fix spec.environment.`;
     return { namespace, host: { ended: 'deleted' }, obstacle: { reason: 'HostNotFound', message } };
   }
-  const { namespace, live, record, obstacle } = own(request, facts);
-  const host: Host = { request, record, ended: endOf(request, record, facts.now) };
-  const placement = { namespace, live, host, record: readRecord(live, guestRecordKey(ownerOf(guest))) };
+  const { namespace, live, record, obstacle } = own(request, snapshot);
+  const host: Host = { request, record, ended: endOf(request, record, snapshot.now) };
+  const placement = { namespace, live, host, record: readRecord(live, dependentRecordKey(ownerOf(dependent))) };
   const provisioned = record?.state === 'active' && request.status?.namespaceUid === live?.metadata.uid;
-  if (facts.source === 'files' || (provisioned && !obstacle && !host.ended)) return placement;
+  if (snapshot.source === 'files' || (provisioned && !obstacle && !host.ended)) return placement;
   const message = `${describeOwner(ownerOf(request))} is not ready to hold this request. See its conditions.`;
   return { ...placement, obstacle: { reason: 'WaitingForHost', message } };
 }
 
 function endOf(host: Request, record: OwnerRecord | undefined, now: number): Host['ended'] {
   if (host.metadata.deletionTimestamp) return 'deleted';
-  // An edit may have extended the recorded expiry. Its guests wait until the host's own pass has judged that.
+  // An edit may have extended the recorded expiry. Its dependents wait until the host's own reconcile has judged that.
   const judged = asksToBeExpired(host, now) || host.status?.observedGeneration === host.metadata.generation;
   const reportedExpired = record?.state !== 'active' && findCondition(host.status, 'Expired') !== undefined;
   return (hasExpired(record, now) && judged) || reportedExpired ? 'expired' : undefined;

@@ -5,7 +5,7 @@ import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
 import { typeOf } from '../apis/resources.ts';
 import { Validator } from '../apis/validate.ts';
 import type { Composition } from '../compositions/define-composition.ts';
-import { defineRule, type Rule } from '../policies/define-rule.ts';
+import { defineRule, type Rule } from './rules/define-rule.ts';
 
 export interface PlatformProps {
   /** A platform to start from, such as the default one: `import defaults from 'berth/platform'`. */
@@ -107,7 +107,7 @@ function checkPlatform(platform: Platform, { extends: base, drop = [] }: Platfor
   if (clash) fail(`two kinds go by the name ${clash}`, 'Rename one of them');
   for (const { name, kinds = [] } of platform.rules) {
     const missing = kinds.find((kind) => !compositionFor(platform, kind));
-    if (missing) fail(`the rule ${name} judges ${missing}, which is no kind of this platform`, 'Mend its kinds');
+    if (missing) fail(`the rule ${name} judges ${missing}, which is no kind of this platform`, 'Fix its kinds');
   }
   const systems = new Set(platform.compositions.flatMap(({ outsideSystems }) => outsideSystems));
   const shared = repeated([...systems].map(({ name }) => name));

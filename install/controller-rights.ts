@@ -19,7 +19,7 @@ import {
 } from '../apis/resources.ts';
 import { REVOCATIONS } from '../apis/revocation.ts';
 import { TEAMS } from '../apis/team.ts';
-import { TEAM_ROLES } from '../engine/grants.ts';
+import { TEAM_ROLES } from '../engine/access/grants.ts';
 import type { Platform } from '../engine/platform.ts';
 import { allow, byGroup, READ } from './rules.ts';
 

@@ -4,7 +4,7 @@ import { RBAC_PREFIX } from '../apis/marks.ts';
 import type { RbacRule } from '../apis/rbac.ts';
 import { RBAC_GROUP } from '../apis/resources.ts';
 import { SHIPPED_ROLES } from '../compositions/roles.ts';
-import { TEAM_ROLES } from '../engine/grants.ts';
+import { TEAM_ROLES } from '../engine/access/grants.ts';
 import type { Platform } from '../engine/platform.ts';
 import { allow, byGroup, READ, WRITE } from './rules.ts';
 
@@ -46,7 +46,7 @@ const VIEWER = [
   ...allow(['get'], { core: ['namespaces'] }),
 ];
 
-// Unlike Kubernetes' own edit role: no impersonation, no tokens for service accounts, and no fences.
+// Unlike Kubernetes' own edit role: no impersonation, no tokens for service accounts, and no guardrails.
 const DEVELOPER = [
   ...allow(WRITE, WORKLOADS),
   ...allow([...READ, ...WRITE], { core: ['secrets'] }),

@@ -1,5 +1,5 @@
 import { formatCpu, formatMemory, parseQuantity } from '../apis/quantity.ts';
-import { defineRule, type Rule, type RuleOptions } from './define-rule.ts';
+import { defineRule, type Rule, type RuleOptions } from '../engine/rules/define-rule.ts';
 
 const MEASURES = [
   { key: 'environments', path: 'metadata.name', parse: BigInt, format: String },

@@ -1,4 +1,4 @@
-import { defineRule, type Rule, type RuleOptions } from './define-rule.ts';
+import { defineRule, type Rule, type RuleOptions } from '../engine/rules/define-rule.ts';
 
 export function previewCleanup(options: RuleOptions = {}): Rule {
   return defineRule({

@@ -1,5 +1,5 @@
 import { describeSubject } from '../apis/subject.ts';
-import { defineRule, type Rule, type RuleOptions } from './define-rule.ts';
+import { defineRule, type Rule, type RuleOptions } from '../engine/rules/define-rule.ts';
 
 export function teamMembers(options: RuleOptions = {}): Rule {
   return defineRule({

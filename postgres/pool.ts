@@ -1,6 +1,8 @@
 import { EventEmitter, once } from 'node:events';
 import type { Socket } from 'node:net';
+import { CredentialsRefused, type OutsideCall } from 'berth';
 import type { Client } from 'pg';
+import { adminUri } from './uri.ts';
 
 const SETTINGS = [
   // A request's role may be able to create functions in `public`.
@@ -130,9 +132,31 @@ export class Pool {
     this.#reconnecting = setTimeout(() => {
       if (this.#closed || this.#idle || this.#inUse > 0) return;
       this.use('berth', AbortSignal.timeout(RECONNECT.deadlineMs), async () => undefined).catch((error: unknown) => {
-        // Class 28 is a refused login, which trying again does not mend.
+        // Class 28 is a refused login, which trying again does not fix.
         if (!codeOf(error).startsWith('28')) this.#reconnectSoon();
       });
     }, RECONNECT.pauseMs).unref();
+  }
+}
+
+/** A wrong password, no entry in pg_hba.conf, no such database, or too few rights. */
+const REFUSALS = new Set(['28P01', '28000', '3D000', '42501']);
+
+/** Berth's sessions on the server that its credentials name. */
+export class Sessions {
+  #pool?: Pool;
+
+  /** Runs `work` alone on a connection, which `pg_stat_activity` lists under `name`, and which the signal cuts. */
+  async run<T>(call: OutsideCall, name: string, work: (client: Client) => Promise<T>): Promise<T> {
+    const uri = adminUri(call).href;
+    if (this.#pool?.uri !== uri) {
+      this.#pool?.close();
+      this.#pool = new Pool(uri);
+    }
+    try {
+      return await this.#pool.use(name, call.signal, work);
+    } catch (error) {
+      throw REFUSALS.has((error as { code?: string }).code ?? '') ? new CredentialsRefused() : error;
+    }
   }
 }

@@ -1,8 +1,8 @@
 import { defineOutsideSystem, type Found, type OutsideAccess, type OutsideCall, type OutsideSystem } from 'berth';
 import type { Client } from 'pg';
 import { type Holdings, inspect, markOf } from './catalog.ts';
+import { Sessions } from './pool.ts';
 import { scramVerifier } from './scram.ts';
-import { Sessions } from './session.ts';
 import { connectionKeys } from './uri.ts';
 
 export interface PostgresOptions
@@ -76,7 +76,7 @@ async function create(writer: Writer, access: OutsideAccess, connectionLimit: nu
   // Everyone may connect to a new database, so it starts closed. A connection to template1 would block the copy.
   if (!database) await client.query(`CREATE DATABASE ${name} OWNER ${name} TEMPLATE template0 ALLOW_CONNECTIONS false`);
   if (replacesPassword) await shutOut(writer, 'PASSWORD NULL');
-  // A login that is already as this version left it keeps its password while the rest is mended.
+  // A login that is already as this version left it keeps its password while the rest is fixed.
   const current = role?.canLogIn && role.version === version;
   const login = current ? '' : `LOGIN PASSWORD ${client.escapeLiteral(await scramVerifier(password))}`;
   await atomically(

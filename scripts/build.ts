@@ -28,7 +28,7 @@ const { metafile } = await build({
 // The script and the styles that `berth review -o html` puts into its page.
 await build({
   absWorkingDir: root,
-  entryPoints: ['cli/review/page/main.ts', 'cli/review/page/style.css'],
+  entryPoints: ['review/page/main.ts', 'review/page/style.css'],
   outdir: 'dist/review',
   bundle: true,
   minify: true,

@@ -6,9 +6,8 @@ import { isStricter, POD_SECURITY_ENFORCE } from '../../apis/pod-security.ts';
 import { type Composition, defineComposition } from '../define-composition.ts';
 import { refuse } from '../refusal.ts';
 import { SHIPPED_ROLES } from '../roles.ts';
-import { Network, type NetworkProps } from './network.ts';
+import { BUILTIN_PEERS, CLUSTER_DNS, type NamedPeer, Network, type NetworkProps, resolvePeer } from './network.ts';
 import { type Context, checkOptions, type EnvironmentOptions } from './options.ts';
-import { BUILTIN_PEERS, CLUSTER_DNS, type NamedPeer, resolvePeer } from './peers.ts';
 import { PullSecrets } from './pull-secrets.ts';
 import { Capacity, DEFAULT_SIZES } from './sizes.ts';
 

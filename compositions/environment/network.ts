@@ -1,6 +1,69 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import type { NamedPeer } from './peers.ts';
+import { NOT_INTERNET, parseCidr } from '../../apis/cidr.ts';
+import type { NetworkPeer } from '../../apis/environment.ts';
+import { LABELS } from '../../apis/marks.ts';
+import { NAMESPACE_NAME_LABEL } from '../../apis/network-policy.ts';
+import { refuse } from '../refusal.ts';
+
+export type Protocol = NonNullable<NetworkPeer['protocol']>;
+
+/** What a platform means by a name such as `ingress` or `kubernetes-api`. */
+export interface NamedPeer {
+  /** NetworkPolicy peers, or `anywhere`. An empty list opens nothing. */
+  readonly peers: readonly k8s.NetworkPolicyPeer[] | 'anywhere';
+  /** Opened unless the request names its own. @default all ports */
+  readonly ports?: readonly number[];
+  /** @default TCP, where there are ports */
+  readonly protocols?: readonly Protocol[];
+}
+
+export function inNamespace(name: string): k8s.NetworkPolicyPeer {
+  return { namespaceSelector: { matchLabels: { [NAMESPACE_NAME_LABEL]: name } } };
+}
+
+export const BUILTIN_PEERS = {
+  internet: {
+    peers: [
+      { ipBlock: { cidr: '0.0.0.0/0', except: [...NOT_INTERNET[4]] } },
+      { ipBlock: { cidr: '::/0', except: [...NOT_INTERNET[6]] } },
+    ],
+  },
+  anywhere: { peers: 'anywhere' },
+} satisfies Record<string, NamedPeer>;
+
+export const CLUSTER_DNS: NamedPeer = { peers: [inNamespace('kube-system')], ports: [53], protocols: ['UDP', 'TCP'] };
+
+export interface PeerScope {
+  readonly team: string;
+  readonly named: Readonly<Record<string, NamedPeer>>;
+}
+
+export function resolvePeer(entry: NetworkPeer, path: string, scope: PeerScope): NamedPeer {
+  const peer = target(entry, path, scope);
+  return { ...peer, ports: entry.ports ?? peer.ports, protocols: entry.protocol ? [entry.protocol] : peer.protocols };
+}
+
+function target({ environment, namespace, cidr, peer }: NetworkPeer, path: string, scope: PeerScope): NamedPeer {
+  if (namespace !== undefined) return { peers: [inNamespace(namespace)] };
+  if (cidr !== undefined) return { peers: [{ ipBlock: { cidr: checkedCidr(cidr, `${path}.cidr`) } }] };
+  if (environment !== undefined) {
+    // By marks rather than by name: the environment may have adopted a namespace, and a stranger may hold its name.
+    const [name = '', team = scope.team] = environment.split('/').reverse();
+    return { peers: [{ namespaceSelector: { matchLabels: { [LABELS.request]: name, [LABELS.team]: team } } }] };
+  }
+  return scope.named[peer ?? ''] ?? refuse(`${path}.peer`, 'The platform names no such peer.');
+}
+
+function checkedCidr(cidr: string, path: string): string {
+  const block = parseCidr(cidr);
+  if (!block) refuse(path, `${cidr} is no block of addresses. Write one such as 203.0.113.0/24.`);
+  if (!block.aligned) {
+    const host = block.family === 4 ? 32 : 128;
+    refuse(path, `${cidr} could mean one host or its network. Write /${host}, or the network's first address.`);
+  }
+  return cidr;
+}
 
 export interface NetworkProps {
   readonly dns: NamedPeer;

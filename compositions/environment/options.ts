@@ -3,7 +3,7 @@ import type { EnvironmentSpec } from '../../apis/environment.ts';
 import { PlatformError, refuseUnknownOptions } from '../../apis/platform-error.ts';
 import { isAmount } from '../../apis/quantity.ts';
 import type { CompositionProps, RenderContext } from '../define-composition.ts';
-import type { NamedPeer } from './peers.ts';
+import type { NamedPeer } from './network.ts';
 import type { Size } from './sizes.ts';
 
 export type Context = RenderContext<EnvironmentSpec>;

@@ -1,55 +1,65 @@
 import { digest } from '../../apis/digest.ts';
 import type { Binding } from '../../apis/rbac.ts';
 import { subjectKey } from '../../apis/subject.ts';
-import { buildBinding, type GrantBinding, type Removal, readBinding } from '../../engine/bindings.ts';
-import { TEAM_ROLES } from '../../engine/grants.ts';
+import { buildBinding, type GrantBinding, type Removal, readBinding } from '../../engine/access/bindings.ts';
+import { TEAM_ROLES } from '../../engine/access/grants.ts';
 import { isBindable, revocationFrom } from '../../engine/lifecycle/access.ts';
 import type { Action } from '../../engine/lifecycle/change-set.ts';
-import { alterationOf } from '../../engine/loosening.ts';
-import { isApiError } from '../kube/errors.ts';
-import { Changed, type Work } from '../work.ts';
+import { alterationOf } from '../../engine/objects/loosening.ts';
+import { isApiError } from '../../kube/errors.ts';
+import { Changed, type Reconcile } from '../reconcile.ts';
 import type { Result } from './pacing.ts';
 
 type Revoke = Extract<Action, { type: 'revoke' }>;
 
-export async function grant(work: Work, { binding, live }: Extract<Action, { type: 'grant' }>): Promise<Result> {
-  const object = buildBinding(work.owner, binding);
-  return alterationOf(object, await work.apply(work.services.caches.bindings, object, live, true)) ?? true;
+export async function grant(
+  reconcile: Reconcile,
+  { binding, live }: Extract<Action, { type: 'grant' }>,
+): Promise<Result> {
+  const object = buildBinding(reconcile.owner, binding);
+  return alterationOf(object, await reconcile.apply(reconcile.services.caches.bindings, object, live, true)) ?? true;
 }
 
 /** A removal does not wait for the next reconcile if the binding has just changed: it is tried once more. */
-export async function revoke(work: Work, action: Revoke): Promise<Result> {
+export async function revoke(reconcile: Reconcile, action: Revoke): Promise<Result> {
   try {
-    return await takeOut(work, action);
+    return await takeOut(reconcile, action);
   } catch (error) {
     if (!(error instanceof Changed)) throw error;
-    const current = work.services.caches.bindings.get(action.live.metadata);
-    const again = current && revocationFrom(current, action.wanted, work.facts.now);
-    return again ? takeOut(work, again) : true;
+    const current = reconcile.services.caches.bindings.get(action.live.metadata);
+    const again = current && revocationFrom(current, action.wanted, reconcile.snapshot.now);
+    return again ? takeOut(reconcile, again) : true;
   }
 }
 
 /** The write that removes a subject also notes the removal, unless the binding cannot take the note or cannot stay. */
-async function takeOut(work: Work, { live, binding, wanted }: Revoke): Promise<Result> {
+async function takeOut(reconcile: Reconcile, { live, binding, wanted }: Revoke): Promise<Result> {
   const emptied = binding.holders.length === 0;
   let stored: Binding | undefined;
   try {
-    stored = isBindable(wanted, binding) ? await store(work, binding, live) : undefined;
+    stored = isBindable(wanted, binding) ? await store(reconcile, binding, live) : undefined;
     if (stored && !(emptied && stored.subjects?.length))
-      return alterationOf(buildBinding(work.owner, binding), stored) ?? true;
+      return alterationOf(buildBinding(reconcile.owner, binding), stored) ?? true;
   } catch (error) {
     // Its annotations are full, or the cluster refuses a binding with no subjects.
     if (!isApiError(error, 413, 422) && !(emptied && isApiError(error, 400, 403))) throw error;
   }
   // A webhook that has filled this binding again would fill one that is set aside too.
-  if (stored || !(await noteAside(work, live, binding))) keepInMemory(work, binding);
-  if (emptied) return (await work.remove(work.services.caches.bindings, live, work.context.signal)) === undefined;
+  if (stored || !(await noteAside(reconcile, live, binding))) keepInMemory(reconcile, binding);
+  if (emptied)
+    return (await reconcile.remove(reconcile.services.caches.bindings, live, reconcile.context.signal)) === undefined;
   const bare = { ...binding, removals: [] };
-  return alterationOf(buildBinding(work.owner, bare), await store(work, bare, live)) ?? true;
+  return alterationOf(buildBinding(reconcile.owner, bare), await store(reconcile, bare, live)) ?? true;
 }
 
-function store(work: Work, binding: GrantBinding, live: Binding | undefined): Promise<Binding> {
-  return work.apply(work.services.caches.bindings, buildBinding(work.owner, binding), live, true, work.context.signal);
+function store(reconcile: Reconcile, binding: GrantBinding, live: Binding | undefined): Promise<Binding> {
+  return reconcile.apply(
+    reconcile.services.caches.bindings,
+    buildBinding(reconcile.owner, binding),
+    live,
+    true,
+    reconcile.context.signal,
+  );
 }
 
 /** Two notes about one spell of access come from two tries at one removal. */
@@ -59,8 +69,8 @@ const isSameRemoval = (one: Removal, other: Removal): boolean =>
   one.binding === other.binding;
 
 /** Puts the notes on an empty binding of their own. Returns whether that worked. */
-async function noteAside(work: Work, live: Binding, next: GrantBinding): Promise<boolean> {
-  const { bindings } = work.services.caches;
+async function noteAside(reconcile: Reconcile, live: Binding, next: GrantBinding): Promise<boolean> {
+  const { bindings } = reconcile.services.caches;
   const name = `${next.name}-revoked-${digest(live.metadata.uid).slice(0, 6)}`;
   const aside = bindings.get({ namespace: next.namespace, name });
   const earlier = (aside ? readBinding(aside).removals : []).filter(
@@ -74,16 +84,19 @@ async function noteAside(work: Work, live: Binding, next: GrantBinding): Promise
     removals: [...earlier, ...next.removals],
   };
   try {
-    await store(work, binding, aside);
+    await store(reconcile, binding, aside);
     return true;
   } catch (error) {
     if (!isApiError(error)) throw error;
-    work.context.log.warn({ error: error.message }, 'a removal could not be noted, so only this process knows of it');
+    reconcile.context.log.warn(
+      { error: error.message },
+      'a removal could not be noted, so only this process knows of it',
+    );
     return false;
   }
 }
 
-function keepInMemory({ services: { unnoted }, key }: Work, { namespace, removals }: GrantBinding): void {
+function keepInMemory({ services: { unnoted }, key }: Reconcile, { namespace, removals }: GrantBinding): void {
   const earlier = (unnoted.get(key) ?? []).filter(
     (kept) => kept.namespace !== namespace || !removals.some((removal) => isSameRemoval(kept, removal)),
   );

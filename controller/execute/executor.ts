@@ -1,32 +1,36 @@
+import type { Lockout } from '../../apis/lockout.ts';
 import { FINALIZER } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
 import { nameOf } from '../../apis/object.ts';
 import { toJsonPointer } from '../../apis/path.ts';
+import type { Binding } from '../../apis/rbac.ts';
+import { subjectKey } from '../../apis/subject.ts';
+import { carriesGrants } from '../../engine/access/bindings.ts';
 import type { Action, ChangeSet, Notice, Read } from '../../engine/lifecycle/change-set.ts';
 import { filedKey } from '../../engine/lifetime.ts';
-import { recordEvidence } from '../access/evidence.ts';
 import { closeOutside } from '../outside/close.ts';
-import type { JsonPatch, Work } from '../work.ts';
-import { apply, recordDependent, recordOwn } from './apply.ts';
+import type { JsonPatch, Reconcile } from '../reconcile.ts';
+import { Stale } from '../status/report.ts';
+import { recordEvidence } from '../verify/evidence.ts';
 import { grant, revoke } from './bindings.ts';
-import { confirm } from './confirm.ts';
+import { apply, disown, recordDependent, recordOwn, remove, sweep } from './objects.ts';
 import { paced, type Result } from './pacing.ts';
-import { disown, remove, sweep } from './prune.ts';
 
 /** Carries change sets out. It decides nothing: an action runs when its preconditions hold, and otherwise does not. */
 export class Executor {
   readonly notices: Notice[] = [];
-  readonly #work: Work;
+  readonly #reconcile: Reconcile;
   readonly #unmet = new Set<string>();
   readonly #reads = new Map<string, Promise<true | undefined>>();
 
-  constructor(work: Work) {
-    this.#work = work;
+  constructor(reconcile: Reconcile) {
+    this.#reconcile = reconcile;
   }
 
   readonly succeeded = (step: string): boolean => !this.#unmet.has(step);
 
   async execute(changes: ChangeSet): Promise<void> {
-    const { report } = this.#work;
+    const { report } = this.#reconcile;
     for (const problem of changes.problems) report.add(problem);
     for (const name of changes.unmet) this.#unmet.add(name);
     report.notReady.push(...changes.notReady);
@@ -40,7 +44,7 @@ export class Executor {
   /** Each read is made once in a reconcile. */
   async confirm(reads: readonly Read[], urgent = false): Promise<boolean> {
     const attempt = (read: Read) =>
-      this.#work.report.attempt(() => confirm(this.#work, read), urgent ? 'removal' : undefined);
+      this.#reconcile.report.attempt(() => confirm(this.#reconcile, read), urgent ? 'removal' : undefined);
     const once = (read: Read) =>
       this.#reads.getOrInsertComputed(JSON.stringify({ ...read, believed: undefined }), () => attempt(read));
     const live = await Promise.all(reads.filter(({ of }) => of !== 'inputs').map(once));
@@ -66,7 +70,7 @@ export class Executor {
   }
 
   async #run(action: Action): Promise<boolean | 'unready'> {
-    const { report } = this.#work;
+    const { report } = this.#reconcile;
     const { needs = [], confirm: reads = [], step, id = '' } = action;
     // A removal that has just failed is tried again by the next reconcile.
     if (step === 'revoke' && this.#unmet.has(id)) return false;
@@ -74,11 +78,11 @@ export class Executor {
     if (reads.length > 0 && !(await this.confirm(reads))) {
       // If it cannot be confirmed that the data may go, the login is ended all the same.
       if (action.type === 'close-outside' && action.destroy && report.failing)
-        closeOutside(this.#work, { ...action, destroy: false });
+        closeOutside(this.#reconcile, { ...action, destroy: false });
       return false;
     }
     const result = await report.attempt(
-      () => paced(this.#work, action, () => perform(this.#work, action)),
+      () => paced(this.#reconcile, action, () => perform(this.#reconcile, action)),
       step === 'revoke' ? 'removal' : undefined,
     );
     if (result && action.notice) this.notices.push(action.notice);
@@ -95,7 +99,7 @@ export class Executor {
     const { child } = action.type === 'apply' ? action : {};
     const awaited = child?.after?.filter((id) => !this.succeeded(id)).map((id) => id.slice(id.indexOf('/') + 1)) ?? [];
     if (child && awaited.length > 0) {
-      this.#work.report.add({
+      this.#reconcile.report.add({
         reason: 'Progressing',
         message: `${nameOf(child.object)} waits for ${awaited.join(', ')}.`,
       });
@@ -104,35 +108,35 @@ export class Executor {
   }
 }
 
-function perform(work: Work, action: Action): Promise<Result> | Result {
+function perform(reconcile: Reconcile, action: Action): Promise<Result> | Result {
   switch (action.type) {
     case 'revoke':
-      return revoke(work, action);
+      return revoke(reconcile, action);
     case 'grant':
-      return grant(work, action);
+      return grant(reconcile, action);
     case 'verify':
-      return recordEvidence(work, action.wanted);
+      return recordEvidence(reconcile, action.wanted);
     case 'finalize':
-      return finalize(work, action);
+      return finalize(reconcile, action);
     case 'record':
-      return recordOwn(work, action);
+      return recordOwn(reconcile, action);
     case 'record-dependent':
-      return recordDependent(work, action);
+      return recordDependent(reconcile, action);
     case 'apply':
-      return apply(work, action);
+      return apply(reconcile, action);
     case 'delete':
-      return remove(work, action.live);
+      return remove(reconcile, action.live);
     case 'disown':
-      return disown(work, action.live);
+      return disown(reconcile, action.live);
     case 'sweep':
-      return sweep(work, action);
+      return sweep(reconcile, action);
     case 'close-outside':
-      return closeOutside(work, action);
+      return closeOutside(reconcile, action);
   }
 }
 
 /** The write carries the version that was read, so a finalizer that someone adds meanwhile survives. */
-async function finalize(work: Work, { live, hold }: Extract<Action, { type: 'finalize' }>): Promise<true> {
+async function finalize(reconcile: Reconcile, { live, hold }: Extract<Action, { type: 'finalize' }>): Promise<true> {
   const { finalizers = [], annotations, creationTimestamp } = live.metadata;
   const value = hold ? [...new Set([...finalizers, FINALIZER])] : finalizers.filter((name) => name !== FINALIZER);
   const patch: JsonPatch = [{ op: 'add', path: '/metadata/finalizers', value }];
@@ -145,6 +149,46 @@ async function finalize(work: Work, { live, hold }: Extract<Action, { type: 'fin
       value: creationTimestamp,
     });
   }
-  await work.patch(work.services.caches.require(live), live, patch);
+  await reconcile.patch(reconcile.services.caches.require(live), live, patch);
   return true;
+}
+
+/** Throws `Stale` unless the server agrees with the snapshot. By then the cache has caught up. */
+async function confirm(reconcile: Reconcile, read: Read): Promise<true> {
+  if (!(await isCurrent(reconcile, read))) throw new Stale();
+  return true;
+}
+
+/** A generation changes with the spec, and not with the status. A CRD's does not change when it is deleted. */
+function versionOf(object: KubeObject | undefined): string {
+  const { uid, generation, resourceVersion, deletionTimestamp } = object?.metadata ?? {};
+  return `${uid} ${generation ?? resourceVersion} ${deletionTimestamp}`;
+}
+
+async function isCurrent(reconcile: Reconcile, read: Read): Promise<boolean> {
+  const { client, caches } = reconcile.services;
+  const { signal } = reconcile.context;
+  switch (read.of) {
+    case 'object':
+      return (
+        versionOf(await caches.require(read.type).refresh(read.ref, signal)) ===
+        versionOf(reconcile.latest(read.believed))
+      );
+    case 'bindings': {
+      const { bindings } = caches;
+      const ifOwn = (binding: Binding): Binding | undefined => (carriesGrants(binding) ? binding : undefined);
+      const listed = await client.list(bindings.resource, { namespace: read.namespace }, signal, ifOwn);
+      const unseen = listed.filter((binding) => versionOf(bindings.get(binding.metadata)) !== versionOf(binding));
+      await Promise.all(unseen.map(({ metadata }) => bindings.refresh(metadata, signal)));
+      return unseen.length === 0;
+    }
+    case 'lockouts': {
+      const lockouts = await client.list<Lockout>(caches.lockouts.resource, {}, reconcile.signal);
+      const missed = lockouts.find(({ spec }) => read.subjects.includes(subjectKey(spec.subject)));
+      if (missed) await caches.lockouts.refresh(missed.metadata, reconcile.signal);
+      return !missed;
+    }
+    case 'inputs':
+      return !reconcile.context.superseded();
+  }
 }

@@ -2,7 +2,7 @@ import { digest } from '../../apis/digest.ts';
 import { type KubeObject, nameOf } from '../../apis/object.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { Action, Repair } from '../../engine/lifecycle/change-set.ts';
-import type { Work } from '../work.ts';
+import type { Reconcile } from '../reconcile.ts';
 
 /**
  * How an action ended. `unready`: it was done, but those that name its id cannot build on it yet. A Problem: the
@@ -18,14 +18,14 @@ interface Target {
 
 /** Performs an action, unless a webhook has just altered the same write or someone keeps undoing it. */
 export async function paced(
-  work: Work,
+  reconcile: Reconcile,
   action: Action,
   perform: () => Result | Promise<Result>,
 ): Promise<boolean | 'unready'> {
-  const { report, services } = work;
+  const { report, services } = reconcile;
   const target = targetOf(action);
   if (!target) return (await perform()) === true;
-  const pause = pauseBefore(work, action, target);
+  const pause = pauseBefore(reconcile, action, target);
   if (pause) {
     report.add(pause.problem);
     report.wakeAt(pause.notBefore, 'edit');
@@ -38,12 +38,12 @@ export async function paced(
     // The record was stored, so the guardrails can go in, though nobody is let in.
     return action.type === 'record' && 'unready';
   }
-  if (result && action.repair) noteRepair(work, action, target, action.repair);
+  if (result && action.repair) noteRepair(reconcile, action, target, action.repair);
   if (result && action.type !== 'revoke') services.altered.forget(target.key);
   return result;
 }
 
-function pauseBefore({ services: { altered, repairs } }: Work, action: Action, { key, meant }: Target) {
+function pauseBefore({ services: { altered, repairs } }: Reconcile, action: Action, { key, meant }: Target) {
   const removed = action.type === 'revoke' ? action.removed : [];
   // A removal of access that Berth had granted never waits.
   if (removed.some(({ cause }) => cause !== 'NeverGranted')) return undefined;
@@ -52,7 +52,7 @@ function pauseBefore({ services: { altered, repairs } }: Work, action: Action, {
   return byWebhook ?? (action.repair && repairs.pause(`${action.type} ${key}`, digest(meant)));
 }
 
-function noteRepair({ report, services }: Work, action: Action, { key, meant }: Target, repair: Repair): void {
+function noteRepair({ report, services }: Reconcile, action: Action, { key, meant }: Target, repair: Repair): void {
   const by = repair.manager ? ` by ${repair.manager}` : '';
   const message = `${repair.object} keeps being changed${by}. Berth puts it back, with growing pauses. Stop whatever changes it.`;
   const problem = { reason: 'Retrying', message, local: true } as const;

@@ -1,20 +1,20 @@
 import { randomInt } from 'node:crypto';
 import { ANNOTATIONS, jsonAnnotation } from '../../apis/marks.ts';
 import { isRecord, type KubeObject, type Ref } from '../../apis/object.ts';
-import type { Child } from '../../engine/child.ts';
-import type { SecretReference } from '../../engine/secret-references.ts';
+import type { Child } from '../../engine/render/child.ts';
+import type { SecretReference } from '../../engine/render/secret-references.ts';
+import type { Reconcile } from '../reconcile.ts';
 import type { Secret } from '../watch/secret-sources.ts';
-import type { Work } from '../work.ts';
 
 const ALPHABET = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789';
 
 /** A Secret that something refers to. If it cannot be read now, the report says why. */
-export function readSource(work: Work, ref: Ref): Secret | undefined {
-  const cache = work.services.secrets.watch(ref, work.key);
-  work.secretsRead.add(cache);
-  if (!work.report.canRead(cache) && !cache.stale) return undefined;
+export function readSource(reconcile: Reconcile, ref: Ref): Secret | undefined {
+  const cache = reconcile.services.secrets.watch(ref, reconcile.key);
+  reconcile.secretsRead.add(cache);
+  if (!reconcile.report.canRead(cache) && !cache.stale) return undefined;
   const secret = cache.get(ref);
-  if (!secret) missing(work, `There is no Secret ${ref.namespace}/${ref.name}.`);
+  if (!secret) missing(reconcile, `There is no Secret ${ref.namespace}/${ref.name}.`);
   return secret;
 }
 
@@ -22,7 +22,7 @@ export function textOf({ data }: Secret, key: string): string {
   return Buffer.from(data?.[key] ?? '', 'base64').toString();
 }
 
-function missing({ report }: Work, what: string): undefined {
+function missing({ report }: Reconcile, what: string): undefined {
   report.add({ reason: 'SecretNotFound', message: `${what} Create it, and Berth goes on by itself.` });
   return undefined;
 }
@@ -32,7 +32,7 @@ function missing({ report }: Work, what: string): undefined {
  * would stay in the Secret. Generated values are kept from the live Secret until their rotation changes.
  */
 export function resolveSecret(
-  work: Work,
+  reconcile: Reconcile,
   { object, templates = {} }: Child,
   live: KubeObject | undefined,
 ): Secret | undefined {
@@ -40,7 +40,7 @@ export function resolveSecret(
   const generated = new Map<string, { value: Buffer; rotation: string }>();
   const bytesOf = (part: string | SecretReference): Buffer | undefined => {
     if (typeof part === 'string') return Buffer.from(part);
-    if (part.type === 'stored') return storedValue(work, part);
+    if (part.type === 'stored') return storedValue(reconcile, part);
     const entry = generated.get(part.home) ?? {
       value: keptValue(live, part) ?? randomValue(part.length),
       rotation: part.rotation,
@@ -62,13 +62,13 @@ export function resolveSecret(
   return { ...secret, metadata: { ...secret.metadata, annotations }, data };
 }
 
-function storedValue(work: Work, { namespace, name, key }: Ref & { key: string }): Buffer | undefined {
-  const source = readSource(work, { namespace, name });
+function storedValue(reconcile: Reconcile, { namespace, name, key }: Ref & { key: string }): Buffer | undefined {
+  const source = readSource(reconcile, { namespace, name });
   if (!source) return undefined;
   const value = source.data?.[key];
   return typeof value === 'string'
     ? Buffer.from(value, 'base64')
-    : missing(work, `The Secret ${namespace}/${name} has no key ${key}.`);
+    : missing(reconcile, `The Secret ${namespace}/${name} has no key ${key}.`);
 }
 
 function keptValue(

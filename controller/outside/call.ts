@@ -1,41 +1,88 @@
 import { digest } from '../../apis/digest.ts';
-import { SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import { type Owner, ownerKey, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { OutsideIntent } from '../../apis/record.ts';
 import type { OutsideSystem } from '../../compositions/outside.ts';
 import { readSource, textOf } from '../execute/secrets.ts';
-import type { Work } from '../work.ts';
-import { type Claimant, claimOf, outsideId } from './identity.ts';
-import type { Failure, Job } from './jobs.ts';
+import type { Reconcile } from '../reconcile.ts';
+import type { Failure, OutsideTask } from './tasks.ts';
+
+/**
+ * The namespace is part of the name, so that a request which is filed again in another environment does not bring the
+ * data along. The digest keeps `a-b/c` and `a/b-c` apart.
+ */
+export function outsideId(owner: Owner, namespace: string): string {
+  const readable = `${namespace}_${owner.name}`.replaceAll(/[^a-z0-9]/g, '_').slice(0, 30);
+  return `berth_${readable}_${digest([ownerKey(owner), namespace]).slice(0, 16)}`;
+}
+
+/** What a system keeps for Berth as a resource's `version`. Each part is a digest. */
+export interface Stamp {
+  readonly cluster: string;
+  /** One spell of access, from the record's listing of the resource to its revocation. */
+  readonly claim: string;
+  readonly password: string;
+  readonly settings: string;
+}
+
+/** Who asks. A restore changes the cluster and keeps the claim; the loss of a namespace does the opposite. */
+export interface Claimant {
+  readonly cluster: string;
+  readonly claim?: string;
+  /** The platform team says that no other cluster uses the system. */
+  readonly exclusive: boolean;
+}
+
+function claimOf({ claim, since }: Partial<OutsideIntent>): string | undefined {
+  return since && digest([claim, since]);
+}
+
+export function formatStamp({ cluster, claim, password, settings }: Stamp): string {
+  return [cluster, claim, password, settings].join('.');
+}
+
+export function parseStamp(version: string | undefined): Stamp | undefined {
+  const [cluster, claim, password, settings] = version?.split('.') ?? [];
+  return cluster && claim && password && settings ? { cluster, claim, password, settings } : undefined;
+}
+
+/** Two clusters that share a system give the same request the same name. The stamp says whose it is. */
+export function isAnotherClusters(stamp: Stamp | undefined, { cluster, claim, exclusive }: Claimant): boolean {
+  return stamp !== undefined && !exclusive && stamp.cluster !== cluster && stamp.claim !== claim;
+}
 
 /** One request's resource on one system. */
-export interface Target extends Pick<Job, 'system' | 'call'> {
+export interface Target extends Pick<OutsideTask, 'system' | 'call'> {
   readonly claimant: Claimant;
 }
 
 /** Undefined if Berth's own credentials cannot be read now, with the reason in the report. */
 export function targetOf(
-  work: Work,
+  reconcile: Reconcile,
   system: OutsideSystem,
   namespace: string,
   intent: Partial<OutsideIntent>,
 ): Target | undefined {
-  const secret = readSource(work, { namespace: SYSTEM_NAMESPACE, name: system.credentialsSecret });
+  const secret = readSource(reconcile, { namespace: SYSTEM_NAMESPACE, name: system.credentialsSecret });
   if (!secret) return undefined;
   const credentials = Object.fromEntries(Object.keys(secret.data ?? {}).map((key) => [key, textOf(secret, key)]));
-  const cluster = digest([work.services.caches.namespaces.get({ name: 'kube-system' })?.metadata.uid]);
+  const cluster = digest([reconcile.services.caches.namespaces.get({ name: 'kube-system' })?.metadata.uid]);
   return {
     system,
-    call: { id: outsideId(work.owner, namespace), credentials },
+    call: { id: outsideId(reconcile.owner, namespace), credentials },
     claimant: { cluster, claim: claimOf(intent), exclusive: credentials.exclusive?.trim() === 'true' },
   };
 }
 
-/** Whether the job has reached its goal. If not, the report says why, or that it is too early to tell. */
-export function reached(work: Work, target: Target, job: Pick<Job, 'goal' | 'run' | 'urgent'>): boolean {
-  const { services, key, context, report } = work;
+/** Whether the task has reached its goal. If not, the report says why, or that it is too early to tell. */
+export function reached(
+  reconcile: Reconcile,
+  target: Target,
+  task: Pick<OutsideTask, 'goal' | 'run' | 'urgent'>,
+): boolean {
+  const { services, key, context, report } = reconcile;
   const { system, call } = target;
-  const state = services.outside.poll({ ...job, system, call, owner: key, signal: context.signal });
+  const state = services.outside.poll({ ...task, system, call, owner: key, signal: context.signal });
   if (!state) {
     report.inconclusive = true;
     return false;
@@ -55,7 +102,7 @@ export function failureProblem({ system: { name, credentialsSecret }, call: { id
     case 'unavailable':
       return wait('does not answer, or failed a call');
     case 'busy':
-      return wait(`is still at work on ${id}`);
+      return wait(`is still at reconcile on ${id}`);
     case 'unfinished':
       return wait(`does not show ${id} as it should be`);
     case 'unrecorded':
@@ -66,7 +113,7 @@ export function failureProblem({ system: { name, credentialsSecret }, call: { id
     case 'refused':
       return {
         reason: 'OutsideRefused',
-        message: `${name} refuses Berth's credentials, or they are malformed or lack a right. Ask the platform team to mend ${secret}.`,
+        message: `${name} refuses Berth's credentials, or they are malformed or lack a right. Ask the platform team to fix ${secret}.`,
       };
     case 'foreign':
       return {

@@ -1,30 +1,29 @@
 import { digest } from '../../apis/digest.ts';
 import type { Found } from '../../compositions/outside.ts';
 import type { OutsideClosing } from '../../engine/lifecycle/change-set.ts';
-import { writeRevocation } from '../access/evidence.ts';
-import { isApiError } from '../kube/errors.ts';
-import type { Work } from '../work.ts';
-import { reached, type Target, targetOf } from './call.ts';
-import { isAnotherClusters, parseStamp } from './identity.ts';
-import type { Job } from './jobs.ts';
+import { isApiError } from '../../kube/errors.ts';
+import type { Reconcile } from '../reconcile.ts';
+import { writeRevocation } from '../verify/evidence.ts';
+import { isAnotherClusters, parseStamp, reached, type Target, targetOf } from './call.ts';
+import type { OutsideTask } from './tasks.ts';
 
 /** Ends access to an outside resource, proves it, and only then deletes it or not. Returns whether all that is done. */
-export function closeOutside(work: Work, closing: OutsideClosing): boolean {
+export function closeOutside(reconcile: Reconcile, closing: OutsideClosing): boolean {
   const { intent } = closing;
-  const systems = work.services.platform.compositions.flatMap(({ outsideSystems }) => outsideSystems);
+  const systems = reconcile.services.platform.compositions.flatMap(({ outsideSystems }) => outsideSystems);
   const system = systems.find(({ name }) => name === intent.system);
   if (!system) {
     const message = `Access to ${intent.system} is still open, and the platform no longer knows that system. Ask the platform team to list it in outsideSystems again.`;
-    work.report.add({ reason: 'CompositionFailed', message });
+    reconcile.report.add({ reason: 'CompositionFailed', message });
     return false;
   }
-  const target = targetOf(work, system, closing.namespace, intent);
+  const target = targetOf(reconcile, system, closing.namespace, intent);
   if (!target) return false;
   const goal = `close ${target.claimant.claim} ${closing.destroy}`;
-  return reached(work, target, { goal, urgent: true, run: closingJob(work, target, closing) });
+  return reached(reconcile, target, { goal, urgent: true, run: closingTask(reconcile, target, closing) });
 }
 
-function closingJob(work: Work, target: Target, closing: OutsideClosing): Job['run'] {
+function closingTask(reconcile: Reconcile, target: Target, closing: OutsideClosing): OutsideTask['run'] {
   const { system, claimant } = target;
   return async (call, found) => {
     if (found.state !== 'ours' || isAnotherClusters(parseStamp(found.version), claimant)) return undefined;
@@ -33,7 +32,7 @@ function closingJob(work: Work, target: Target, closing: OutsideClosing): Job['r
     const after = await system.find(call);
     if (after.state === 'busy') return 'busy';
     if (after.state === 'ours' && after.open) return 'unfinished';
-    if (!(await putOnRecord(work, target, closing, found))) return 'unrecorded';
+    if (!(await putOnRecord(reconcile, target, closing, found))) return 'unrecorded';
     if (closing.destroy) await system.delete(call);
     return undefined;
   };
@@ -41,7 +40,7 @@ function closingJob(work: Work, target: Target, closing: OutsideClosing): Job['r
 
 /** The Revocation is named after the spell of access that it ends, so there is one however often this runs. */
 async function putOnRecord(
-  work: Work,
+  reconcile: Reconcile,
   { system, call, claimant }: Target,
   { namespace, cause, intent: { since } }: OutsideClosing,
   { version, open }: Extract<Found, { state: 'ours' }>,
@@ -51,14 +50,14 @@ async function putOnRecord(
   const spell = parseStamp(version)?.claim ?? claimant.claim;
   const grantedAt = spell === claimant.claim ? since : undefined;
   try {
-    await writeRevocation(work, `${namespace}-${digest([system.name, call.id, spell])}`, {
+    await writeRevocation(reconcile, `${namespace}-${digest([system.name, call.id, spell])}`, {
       subject: { user: call.id },
       role: 'login',
       namespace,
       system: system.name,
       cause,
       grantedAt,
-      removedAt: work.time,
+      removedAt: reconcile.time,
       outcome: 'Verified',
       checks: [{ verb: 'connect', resource: `${system.name}/${call.id}`, allowed: false }],
     });

@@ -2,16 +2,15 @@ import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../../apis/digest.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import type { Found } from '../../compositions/outside.ts';
-import type { Child } from '../../engine/child.ts';
 import { attempt } from '../../engine/deadline.ts';
 import type { Action } from '../../engine/lifecycle/change-set.ts';
-import { applyObject } from '../execute/apply.ts';
+import type { Child } from '../../engine/render/child.ts';
 import { resolveSecret, textOf } from '../execute/secrets.ts';
+import { applyObject } from '../execute/write.ts';
+import type { Reconcile } from '../reconcile.ts';
 import type { Secret } from '../watch/secret-sources.ts';
-import type { Work } from '../work.ts';
-import { failureProblem, reached, type Target, targetOf } from './call.ts';
-import { formatStamp, isAnotherClusters, parseStamp } from './identity.ts';
-import type { Failure, Job } from './jobs.ts';
+import { failureProblem, formatStamp, isAnotherClusters, parseStamp, reached, type Target, targetOf } from './call.ts';
+import type { Failure, OutsideTask } from './tasks.ts';
 
 type Outside = NonNullable<Child['outside']>;
 
@@ -20,20 +19,23 @@ type Outside = NonNullable<Child['outside']>;
  * system told. So whatever is lost on the way, the next attempt has the same name and the same password.
  */
 export async function applyOutside(
-  work: Work,
+  reconcile: Reconcile,
   { child, live, record }: Extract<Action, { type: 'apply' }>,
   { system, settings }: Outside,
 ): Promise<KubeObject | undefined> {
   const intent = record.outside?.find((listed) => listed.system === system.name) ?? {};
-  const target = targetOf(work, system, child.object.metadata.namespace ?? '', intent);
+  const target = targetOf(reconcile, system, child.object.metadata.namespace ?? '', intent);
   const stored =
-    target && (await applyObject(work, child.object, live, (current) => secretFor(work, target, child, current)));
-  return stored && reached(work, target, opening(target, textOf(stored, 'password'), settings)) ? stored : undefined;
+    target &&
+    (await applyObject(reconcile, child.object, live, (current) => secretFor(reconcile, target, child, current)));
+  return stored && reached(reconcile, target, opening(target, textOf(stored, 'password'), settings))
+    ? stored
+    : undefined;
 }
 
 /** New values are stored only once the system answers and the name is free, so working ones outlast an outage. */
-function secretFor(work: Work, target: Target, child: Child, live: Secret | undefined): Secret | undefined {
-  const secret = resolveSecret(work, child, live);
+function secretFor(reconcile: Reconcile, target: Target, child: Child, live: Secret | undefined): Secret | undefined {
+  const secret = resolveSecret(reconcile, child, live);
   if (!secret) return undefined;
   const keys = attempt(() =>
     Object.entries(target.system.connection(target.call, textOf(secret, 'password'))).map(([key, value]) => [
@@ -41,11 +43,11 @@ function secretFor(work: Work, target: Target, child: Child, live: Secret | unde
       Buffer.from(value).toString('base64'),
     ]),
   );
-  if (keys.type !== 'returned') return void work.report.add(failureProblem(target, 'refused'));
+  if (keys.type !== 'returned') return void reconcile.report.add(failureProblem(target, 'refused'));
   const data = { ...Object.fromEntries(keys.value), ...secret.data };
   const stored = isDeepStrictEqual({ ...live?.data, ...data }, live?.data);
-  const look: Job['run'] = async (_, found) => obstacleIn(found, target);
-  return stored || reached(work, target, { goal: 'look', run: look }) ? { ...secret, data } : undefined;
+  const look: OutsideTask['run'] = async (_, found) => obstacleIn(found, target);
+  return stored || reached(reconcile, target, { goal: 'look', run: look }) ? { ...secret, data } : undefined;
 }
 
 /** What another cluster has let go of can be picked up, as it could be there. */
@@ -55,7 +57,7 @@ function obstacleIn(found: Found, { claimant }: Target): Failure | undefined {
   return found.open && isAnotherClusters(parseStamp(found.version), claimant) ? 'elsewhere' : undefined;
 }
 
-function opening(target: Target, password: string, settings: Outside['settings']): Pick<Job, 'goal' | 'run'> {
+function opening(target: Target, password: string, settings: Outside['settings']): Pick<OutsideTask, 'goal' | 'run'> {
   const { system, claimant } = target;
   const { cluster, claim = '' } = claimant;
   const stamp = { cluster, claim, password: digest(password), settings: digest(settings) };

@@ -1,20 +1,19 @@
 import { once } from 'node:events';
-import { backoff, type Pace } from './backoff.ts';
-import { at, type Cancel, type Clock } from './clock.ts';
-import { describeError, type Logger } from './log.ts';
+import { at, backoff, type Cancel, type Clock, type Pace } from '../../kube/clock.ts';
+import { describeError, type Logger } from '../../kube/log.ts';
 import type { LoopMetrics, Metrics } from './metrics.ts';
-import { Pass, type PassContext } from './pass.ts';
 import { EDIT_SHARE, type Item, type Priority, Queue } from './queue.ts';
+import { type ReconcileContext, RunningReconcile } from './reconcile.ts';
 
-export type { PassContext, Priority };
+export type { Priority, ReconcileContext };
 
-/** Asks for another pass at a time of day, in milliseconds since the epoch. */
+/** Asks for another reconcile at a time of day, in milliseconds since the epoch. */
 export interface Wake {
   readonly at: number;
   readonly priority: Priority;
 }
 
-/** Each outcome replaces the key's earlier wake. A retry keeps the priority of its pass, unless it names one. */
+/** Each outcome replaces the key's earlier wake. A retry keeps the priority of its reconcile, unless it names one. */
 export type Outcome =
   | { readonly type: 'done'; readonly wake?: Wake }
   | {
@@ -26,10 +25,10 @@ export type Outcome =
 
 export interface LoopOptions {
   readonly name: string;
-  readonly pass: (key: string, context: PassContext) => Promise<Outcome>;
+  readonly reconcile: (key: string, context: ReconcileContext) => Promise<Outcome>;
   /** Groups take turns, so that one's backlog does not hold up another. */
   readonly groupOf: (key: string) => string;
-  /** Passes at a time, not counting those reserved for removals. Default: 16. */
+  /** Reconciles at a time, not counting those reserved for removals. Default: 16. */
   readonly concurrency?: number;
   readonly clock: Clock;
   readonly metrics: Metrics;
@@ -48,7 +47,7 @@ const IMMEDIATE_RETRIES = 2;
 const BACKOFF: Pace = { firstMs: 100, capMs: 30_000 };
 const SLOW: Pace = { firstMs: 2000, capMs: 60_000 };
 
-/** Runs passes over keys: one at a time for a key, again if it was enqueued meanwhile, and never giving up. */
+/** Runs reconciles over keys: one at a time for a key, again if it was enqueued meanwhile, and never giving up. */
 export class Loop {
   readonly name: string;
   readonly concurrency: number;
@@ -56,7 +55,7 @@ export class Loop {
   readonly #options: LoopOptions;
   readonly #log: Logger;
   readonly #metrics: LoopMetrics;
-  readonly #running = new Map<string, Pass>();
+  readonly #running = new Map<string, RunningReconcile>();
   readonly #retries = new Map<string, Retry>();
   readonly #wakes = new Map<string, { wake: Wake; cancel: Cancel }>();
   #signal?: AbortSignal;
@@ -73,7 +72,7 @@ export class Loop {
     this.#metrics = options.metrics.track(this);
   }
 
-  /** How long each running pass has taken so far. */
+  /** How long each running reconcile has taken so far. */
   get runningMs(): number[] {
     const now = this.#options.clock.elapsed();
     return Array.from(this.#running.values(), ({ startedAt }) => now - startedAt);
@@ -92,7 +91,7 @@ export class Loop {
     this.#dispatchSoon();
   }
 
-  /** Resolves when `signal` has aborted and the last pass has ended. Unfinished work and wakes keep for the next run. */
+  /** Resolves when `signal` has aborted and the last reconcile has ended. Unfinished work and wakes keep for the next run. */
   async run(signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
     this.#signal = signal;
@@ -100,7 +99,7 @@ export class Loop {
     for (const [key, { wake }] of [...this.#wakes]) this.#setWake(key, wake);
     this.#dispatchSoon();
     await once(signal, 'abort');
-    for (const pass of this.#running.values()) pass.preempt(signal.reason);
+    for (const reconcile of this.#running.values()) reconcile.preempt(signal.reason);
     if (this.#running.size > 0) {
       await new Promise<void>((resolve) => {
         this.#onDrained = resolve;
@@ -114,7 +113,7 @@ export class Loop {
     this.#retries.clear();
   }
 
-  // Passes start from the event loop, so that a long queue of cheap ones cannot starve the watches or the lease.
+  // Reconciles start from the event loop, so that a long queue of cheap ones cannot starve the watches or the lease.
   #dispatchSoon(): void {
     if (this.#dispatching || !this.#signal || this.#signal.aborted) return;
     this.#dispatching = true;
@@ -144,37 +143,38 @@ export class Loop {
 
   async #work(item: Item, signal: AbortSignal): Promise<void> {
     const { key, priority } = item;
-    const pass = new Pass(item, signal, this.#options.clock, this.#log);
-    this.#running.set(key, pass);
+    const reconcile = new RunningReconcile(item, signal, this.#options.clock, this.#log);
+    this.#running.set(key, reconcile);
     this.#retries.get(key)?.cancel();
     // What a standby collects has not been kept waiting: another replica was serving it.
-    this.#metrics.started(priority, pass.startedAt - Math.max(item.since, this.#firstRunAt ?? 0));
-    const outcome = await this.#attempt(pass);
-    pass.finish();
+    this.#metrics.started(priority, reconcile.startedAt - Math.max(item.since, this.#firstRunAt ?? 0));
+    const outcome = await this.#attempt(reconcile);
+    reconcile.finish();
     this.#running.delete(key);
-    const ms = this.#options.clock.elapsed() - pass.startedAt;
-    this.#metrics.finished(priority, resultOf(outcome), ms, pass.verifyMs);
-    if (this.#log.isLevelEnabled('debug')) pass.log.debug({ priority, outcome, ms: Math.round(ms) }, 'pass ended');
+    const ms = this.#options.clock.elapsed() - reconcile.startedAt;
+    this.#metrics.finished(priority, resultOf(outcome), ms, reconcile.verifyMs);
+    if (this.#log.isLevelEnabled('debug'))
+      reconcile.log.debug({ priority, outcome, ms: Math.round(ms) }, 'reconcile ended');
 
-    if (pass.next) this.queue.add(pass.next);
+    if (reconcile.next) this.queue.add(reconcile.next);
     if (signal.aborted) {
       this.queue.add(item);
       if (this.#running.size === 0) this.#onDrained?.();
     } else {
-      // A pass that threw said nothing about its wake, which therefore stands.
+      // A reconcile that threw said nothing about its wake, which therefore stands.
       if (outcome) this.#schedule(item, outcome);
       else this.#retry(item, priority, 'backoff');
       this.#dispatchSoon();
     }
   }
 
-  /** Resolves to undefined if the pass threw. */
-  async #attempt(pass: Pass): Promise<Outcome | undefined> {
+  /** Resolves to undefined if the reconcile threw. */
+  async #attempt(reconcile: RunningReconcile): Promise<Outcome | undefined> {
     try {
-      return await this.#options.pass(pass.item.key, pass);
+      return await this.#options.reconcile(reconcile.item.key, reconcile);
     } catch (error) {
-      if (pass.preempted.aborted && error === pass.preempted.reason) return undefined;
-      if (!pass.signal.aborted) pass.log.error(describeError(error), 'pass failed');
+      if (reconcile.preempted.aborted && error === reconcile.preempted.reason) return undefined;
+      if (!reconcile.signal.aborted) reconcile.log.error(describeError(error), 'reconcile failed');
       return undefined;
     }
   }

@@ -33,13 +33,31 @@ export class Metrics {
   readonly #loops: TrackedLoop[] = [];
   readonly #caches: TrackedCache[] = [];
 
-  readonly #passes = this.#counter('controller_runtime_reconcile_total', 'Passes, by result.', 'controller', 'result');
-  readonly #errors = this.#counter('controller_runtime_reconcile_errors_total', 'Passes that failed.', 'controller');
-  readonly #passTime = this.#histogram('controller_runtime_reconcile_time_seconds', 'Length of a pass.', 'controller');
+  readonly #reconciles = this.#counter(
+    'controller_runtime_reconcile_total',
+    'Reconciles, by result.',
+    'controller',
+    'result',
+  );
+  readonly #errors = this.#counter(
+    'controller_runtime_reconcile_errors_total',
+    'Reconciles that failed.',
+    'controller',
+  );
+  readonly #reconcileTime = this.#histogram(
+    'controller_runtime_reconcile_time_seconds',
+    'Length of a reconcile.',
+    'controller',
+  );
   readonly #adds = this.#counter('workqueue_adds_total', 'Keys added to the queue.', 'name', 'controller');
   readonly #retries = this.#counter('workqueue_retries_total', 'Retries scheduled.', 'name', 'controller');
   readonly #waitTime = this.#histogram('workqueue_queue_duration_seconds', 'Wait for a worker.', 'name', 'controller');
-  readonly #workTime = this.#histogram('workqueue_work_duration_seconds', 'Length of a pass.', 'name', 'controller');
+  readonly #workTime = this.#histogram(
+    'workqueue_work_duration_seconds',
+    'Length of a reconcile.',
+    'name',
+    'controller',
+  );
   readonly #calls = this.#counter('rest_client_requests_total', 'Calls to the API server.', 'code', 'method', 'host');
   readonly #leader = new Gauge({
     name: 'leader_election_master_status',
@@ -49,8 +67,8 @@ export class Metrics {
   });
 
   readonly #detect = this.#ledger('detect', 'From a change to the controller seeing it.');
-  readonly #queue = this.#ledger('queue', 'From seeing a change to the start of its pass.');
-  readonly #act = this.#ledger('act', 'Time in a pass, less verifying.');
+  readonly #queue = this.#ledger('queue', 'From seeing a change to the start of its reconcile.');
+  readonly #act = this.#ledger('act', 'Time in a reconcile, less verifying.');
   readonly #verify = this.#ledger('verify', 'Time asking the API server whether removed access is gone.');
 
   constructor() {
@@ -66,11 +84,16 @@ export class Metrics {
       ),
     );
     const longest = byLoop(({ runningMs }) => Math.max(0, ...runningMs) / 1000);
-    this.#gauge('workqueue_longest_running_processor_seconds', 'Age of the oldest running pass.', queueLabels, longest);
+    this.#gauge(
+      'workqueue_longest_running_processor_seconds',
+      'Age of the oldest running reconcile.',
+      queueLabels,
+      longest,
+    );
     const unfinished = byLoop(({ runningMs }) => runningMs.reduce((sum, ms) => sum + ms, 0) / 1000);
-    this.#gauge('workqueue_unfinished_work_seconds', 'Summed age of the running passes.', queueLabels, unfinished);
+    this.#gauge('workqueue_unfinished_work_seconds', 'Summed age of the running reconciles.', queueLabels, unfinished);
     const active = byController(({ runningMs }) => runningMs.length);
-    this.#gauge('controller_runtime_active_workers', 'Passes that are running.', ['controller'], active);
+    this.#gauge('controller_runtime_active_workers', 'Reconciles that are running.', ['controller'], active);
     const workers = byController(({ concurrency }) => concurrency);
     this.#gauge('controller_runtime_max_concurrent_reconciles', 'Workers.', ['controller'], workers);
 
@@ -104,7 +127,7 @@ export class Metrics {
     const controller = loop.name;
     const queue = { name: controller, controller };
     // A series that starts at zero lets rate() see its first increase.
-    for (const result of RESULTS) this.#passes.inc({ controller, result }, 0);
+    for (const result of RESULTS) this.#reconciles.inc({ controller, result }, 0);
     this.#errors.inc({ controller }, 0);
     this.#retries.inc(queue, 0);
     for (const phase of [this.#detect, this.#queue, this.#act, this.#verify]) {
@@ -121,9 +144,9 @@ export class Metrics {
         this.#queue.observe({ controller, priority }, queuedMs / 1000);
       },
       finished: (priority, result, totalMs, verifyMs) => {
-        this.#passes.inc({ controller, result });
+        this.#reconciles.inc({ controller, result });
         if (result === 'error') this.#errors.inc({ controller });
-        this.#passTime.observe({ controller }, totalMs / 1000);
+        this.#reconcileTime.observe({ controller }, totalMs / 1000);
         this.#workTime.observe(queue, totalMs / 1000);
         this.#act.observe({ controller, priority }, (totalMs - (verifyMs ?? 0)) / 1000);
         if (verifyMs !== undefined) this.#verify.observe({ controller, priority }, verifyMs / 1000);

@@ -20,7 +20,7 @@ const BULK = 16;
 export const EDIT_SHARE = 4;
 
 /**
- * Keys that wait for a pass, each at most once. The highest priority goes first. Within it the causes take turns, and
+ * Keys that wait for a reconcile, each at most once. The highest priority goes first. Within it the causes take turns, and
  * within a cause the groups do. So a lone key overtakes bulk work, and the bulk work still advances.
  */
 export class Queue {

@@ -1,12 +1,73 @@
 import { isDeepStrictEqual } from 'node:util';
+import { digest } from '../../apis/digest.ts';
 import type { KubeObject } from '../../apis/object.ts';
+import { EVENTS } from '../../apis/resources.ts';
 import type { Condition } from '../../apis/status.ts';
+import { parseTime } from '../../apis/time.ts';
+import type { Repair } from '../../engine/lifecycle/change-set.ts';
 import { isInFlux } from '../../engine/status/access.ts';
-import { conditionsOf } from '../../engine/status/conditions.ts';
+import { conditionsOf, shorten } from '../../engine/status/conditions.ts';
 import type { Statement } from '../../engine/status/owner.ts';
-import type { Cache } from '../kube/cache.ts';
-import type { Work } from '../work.ts';
-import { warn, warnOfRepair } from './events.ts';
+import type { Cache } from '../../kube/cache.ts';
+import { isApiError } from '../../kube/errors.ts';
+import type { Reconcile } from '../reconcile.ts';
+
+interface Event extends KubeObject {
+  count?: number;
+  firstTimestamp?: string;
+  lastTimestamp?: string;
+}
+
+const REPEAT_AFTER_MS = 2000;
+
+/** A Warning on the request. The same one again raises its count. Events are a courtesy: a failure is only logged. */
+export async function warn(
+  reconcile: Reconcile,
+  about: KubeObject,
+  reason: string,
+  message: string,
+  quietMs = REPEAT_AFTER_MS,
+): Promise<void> {
+  const { services, manager, signal, context } = reconcile;
+  const { apiVersion, kind, metadata } = about;
+  const ref = {
+    namespace: metadata.namespace ?? 'default',
+    name: `${metadata.name.slice(0, 200)}.${digest([metadata.uid, reason, message])}`,
+  };
+  try {
+    const earlier = await services.client.get<Event>(EVENTS, ref, signal);
+    if (services.clock.now() - (parseTime(earlier?.lastTimestamp) ?? 0) < quietMs) return;
+    context.log.warn({ reason }, message);
+    const event: Event = {
+      apiVersion: EVENTS.apiVersion,
+      kind: EVENTS.kind,
+      metadata: ref,
+      involvedObject: { apiVersion, kind, namespace: metadata.namespace, name: metadata.name, uid: metadata.uid },
+      type: 'Warning',
+      reason,
+      message: shorten(message),
+      source: { component: 'berth' },
+      count: (earlier?.count ?? 0) + 1,
+      firstTimestamp: earlier?.firstTimestamp ?? reconcile.time,
+      lastTimestamp: reconcile.time,
+    };
+    await services.client.apply(EVENTS, event, { manager, force: true }, signal);
+  } catch (error) {
+    if (!isApiError(error)) throw error;
+    context.log.warn({ reason, unrecorded: error.message }, message);
+  }
+}
+
+function warnOfRepair(reconcile: Reconcile, about: KubeObject, { object, field, manager }: Repair): Promise<void> {
+  const change = field ? `${manager ?? 'Someone'} changed ${field} of ${object}` : `Someone deleted ${object}`;
+  return warn(
+    reconcile,
+    about,
+    'DriftRepaired',
+    `${change}, which is sealed. Berth put it back. Change the request instead.`,
+    0,
+  );
+}
 
 interface Observed extends KubeObject {
   status?: { conditions?: Condition[]; revision?: string };
@@ -17,12 +78,12 @@ interface Observed extends KubeObject {
  * `stored` is the status if it is now the stored one. `refused`: the server would not take it.
  */
 export async function publish<T extends Observed>(
-  work: Work,
+  reconcile: Reconcile,
   cache: Cache<T>,
   object: T,
   statement: Statement,
 ): Promise<{ stored?: T['status']; refused: boolean }> {
-  const { report, services } = work;
+  const { report, services } = reconcile;
   const { generation } = object.metadata;
   const standing = { generation, problems: statement.problems, settled: statement.settled };
   const { conditions, stalled, stallsAt } = conditionsOf(object.status?.conditions, standing, services.clock.now());
@@ -30,17 +91,18 @@ export async function publish<T extends Observed>(
   const status = JSON.parse(
     JSON.stringify({ observedGeneration: generation, conditions, ...statement.details(stalled) }),
   );
-  // A binding that changed under the pass has already asked for the next one.
+  // A binding that changed under the reconcile has already asked for the next one.
   const conclusive = statement.problems.length > 0 || !(report.inconclusive || isInFlux(status.access));
   // A new revision alone is no news: a bundle that changes nothing writes nothing.
   const changed = !isDeepStrictEqual({ ...status, revision: undefined }, { ...object.status, revision: undefined });
   const { failing } = report;
-  const write = (): Promise<T> => work.patch(cache, object, [{ op: 'add', path: '/status', value: status }], 'status');
+  const write = (): Promise<T> =>
+    reconcile.patch(cache, object, [{ op: 'add', path: '/status', value: status }], 'status');
   const stored = conclusive && (!changed || (await report.attempt(write)) !== undefined);
 
-  for (const repair of report.repairs) await warnOfRepair(work, object, repair);
+  for (const repair of report.repairs) await warnOfRepair(reconcile, object, repair);
   const [{ reason = '', message = '' } = {}] = conditions;
   const newlyStalled = stalled && stored && message !== object.status?.conditions?.[0]?.message;
-  if (failing || newlyStalled) await warn(work, object, reason, message);
+  if (failing || newlyStalled) await warn(reconcile, object, reason, message);
   return { stored: stored ? status : undefined, refused: conclusive && !stored && report.failing };
 }

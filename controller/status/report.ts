@@ -1,21 +1,57 @@
 import type { KubeObject } from '../../apis/object.ts';
-import { type Problem, REASONS } from '../../apis/reasons.ts';
+import type { Problem } from '../../apis/reasons.ts';
+import { REASONS } from '../../apis/reasons.ts';
+import { typeOf } from '../../apis/resources.ts';
 import type { Repair } from '../../engine/lifecycle/change-set.ts';
-import type { Cache } from '../kube/cache.ts';
-import { type ApiError, isApiError } from '../kube/errors.ts';
-import { describeError } from '../runtime/log.ts';
-import type { Outcome, PassContext, Priority, Wake } from '../runtime/loop.ts';
-import { problemOf } from './problems.ts';
+import type { Cache } from '../../kube/cache.ts';
+import type { ApiError } from '../../kube/errors.ts';
+import { isApiError } from '../../kube/errors.ts';
+import { describeError } from '../../kube/log.ts';
+import type { Outcome, Wake } from '../runtime/loop.ts';
+import type { Priority } from '../runtime/queue.ts';
+import type { ReconcileContext } from '../runtime/reconcile.ts';
+
+/** Says what a failed call means. An ApiError's message is Berth's own: it holds no text from the server. */
+export function problemOf(error: ApiError): Problem {
+  const { code, message, policy, resource, verb } = error;
+  if (error.terminating) {
+    return {
+      reason: 'NamespaceTerminating',
+      message: 'The namespace is being deleted.',
+    };
+  }
+  if (policy) {
+    return {
+      reason: 'Forbidden',
+      message: `The admission policy ${policy} refuses a call (${message}). Ask the platform team.`,
+    };
+  }
+  if (code === 403) {
+    return {
+      reason: 'Forbidden',
+      message: `A call is forbidden (${message}). Check the namespace's quota, and run berth doctor.`,
+    };
+  }
+  if (code === 404 && (verb === 'list' || verb === 'watch')) {
+    const remedy = 'Ask the platform team to install its CRD; Berth goes on by itself once it is there.';
+    return { reason: 'KindNotInstalled', message: `The cluster does not serve ${typeOf(resource)}. ${remedy}` };
+  }
+  if (code === 400 || code === 413 || code === 422) {
+    const remedy = 'Run berth render on this request to see what is sent.';
+    return { reason: 'Rejected', message: `The API server rejects an object as invalid (${message}). ${remedy}` };
+  }
+  return { reason: 'Retrying', message: `A call to the API server failed (${message}). Berth is trying again.` };
+}
 
 type Pace = 'now' | 'backoff' | 'slow';
 
-/** The pass acted on an object that has since changed. The cache has caught up, and the next pass starts afresh. */
+/** The reconcile acted on an object that has since changed. The cache has caught up, and the next reconcile starts afresh. */
 export class Stale extends Error {}
 
 const PACES: readonly Pace[] = ['now', 'backoff', 'slow'];
 
-/** What the steps of one pass found. The status and the outcome are both made from it. */
-export class Report {
+/** What the steps of one reconcile found. The status and the outcome are both made from it. */
+export class StatusReport {
   readonly problems: Problem[] = [];
   readonly repairs: Repair[] = [];
   readonly notReady: string[] = [];
@@ -26,9 +62,9 @@ export class Report {
   #pace?: Pace;
   #urgent = false;
   #wake?: Wake;
-  readonly #context: PassContext;
+  readonly #context: ReconcileContext;
 
-  constructor(context: PassContext) {
+  constructor(context: ReconcileContext) {
     this.#context = context;
   }
 
@@ -46,13 +82,13 @@ export class Report {
     this.#urgent ||= priority === 'removal';
   }
 
-  /** Starts over at once, with no status for this pass. */
+  /** Starts over at once, with no status for this reconcile. */
   again(priority?: Priority): void {
     this.inconclusive = true;
     this.retry('now', priority);
   }
 
-  /** The earliest time wins. It is urgent if any is, since a pass that is late for one may be due for the next. */
+  /** The earliest time wins. It is urgent if any is, since a reconcile that is late for one may be due for the next. */
   wakeAt(at: number | undefined, priority: Priority): void {
     if (at === undefined) return;
     const urgent = this.#wake?.priority === 'removal';
@@ -88,7 +124,7 @@ export class Report {
     this.retry('slow', priority);
   }
 
-  /** Whether a cache can be read. Its change of state brings the next pass. */
+  /** Whether a cache can be read. Its change of state brings the next reconcile. */
   canRead<T extends KubeObject>({ state }: Cache<T>): boolean {
     if (state.type === 'failed') this.add(problemOf(state.error));
     if (state.type === 'syncing') this.inconclusive = true;

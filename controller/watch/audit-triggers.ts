@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LABELS } from '../../apis/marks.ts';
-import { subjectKey } from '../../apis/subject.ts';
-import { carriesGrants, readBinding } from '../../engine/bindings.ts';
+import { subjectKey, subjectsOf } from '../../apis/subject.ts';
+import { carriesGrants, readBinding } from '../../engine/access/bindings.ts';
 import type { Loop } from '../runtime/loop.ts';
 import type { Services } from '../services.ts';
-import { subjectsOf } from './caches.ts';
 import { onLaterChange } from './triggers.ts';
 
 /** The audit loop's key for pruning Revocations. */
@@ -15,7 +14,7 @@ export const EXCEPTION_KEY = '/exception/';
 // A Lockout can touch thousands of bindings. Its status follows them in steps, not one write each.
 const STATUS_STEP_MS = 250;
 
-/** Wakes the passes that report on Lockouts and exceptions, and prune Revocations. Returns the survey of all their keys. */
+/** Wakes the reconciles that report on Lockouts and exceptions, and prune Revocations. Returns the survey of all their keys. */
 export function connectAudit({ caches, clock }: Services, loop: Loop): () => void {
   const due = new Set<string>();
   const soon = (name: string): void => {
@@ -33,10 +32,7 @@ export function connectAudit({ caches, clock }: Services, loop: Loop): () => voi
         const removals = binding && carriesGrants(binding) ? readBinding(binding).removals : [];
         return [...(binding ? subjectsOf(binding) : []), ...removals.map(({ subject }) => subject)];
       });
-      // Kubernetes puts subjects in its own groups by itself, so no Lockout lists them.
-      const concerned = subjects.some(({ group }) => group?.startsWith('system:'))
-        ? Array.from(caches.lockouts.list(), ({ metadata }) => metadata)
-        : subjects.flatMap((subject) => caches.lockouts.refs('reach', subjectKey(subject)));
+      const concerned = subjects.flatMap((subject) => caches.lockouts.refs('reach', subjectKey(subject)));
       for (const { name } of concerned) soon(name);
     });
   }

@@ -1,9 +1,8 @@
 import { LOCKOUTS, type Lockout } from '../../apis/lockout.ts';
-import { MANAGED, markedOwner, ownerKey } from '../../apis/marks.ts';
+import { MANAGED } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.ts';
 import type { Binding, RbacRole } from '../../apis/rbac.ts';
-import { allRecords } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
 import {
   CLUSTER_ROLE_BINDINGS,
@@ -15,16 +14,39 @@ import {
   ROLE_BINDINGS,
   typeOf,
 } from '../../apis/resources.ts';
-import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
-import { fromRbacSubject, readSubject, type Subject, subjectKey, subjectParts } from '../../apis/subject.ts';
+import type { Revocation } from '../../apis/revocation.ts';
+import { REVOCATIONS } from '../../apis/revocation.ts';
+import { readSubject, type Subject, subjectKey, subjectParts } from '../../apis/subject.ts';
 import { TEAMS, type Team } from '../../apis/team.ts';
-import { carriesGrants, readBinding } from '../../engine/bindings.ts';
-import type { Type } from '../../engine/facts.ts';
+import { parseTime } from '../../apis/time.ts';
+import { carriesGrants, readBinding } from '../../engine/access/bindings.ts';
+import { identitiesOf } from '../../engine/access/reach.ts';
 import { childResources, type Platform } from '../../engine/platform.ts';
-import { Cache, type CacheOptions } from '../kube/cache.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { dateOf, OldestRevocation } from './oldest-revocation.ts';
+import type { Type } from '../../engine/snapshot.ts';
+import { INDEXES } from '../../engine/snapshot.ts';
+import { Cache, type CacheOptions } from '../../kube/cache.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { child, foreign, lockoutEvidence, ownOrForeign, withLastChange, withoutManagers } from './projections.ts';
+
+/** When the oldest Revocation was written. Pruning needs no more than this, so Revocations need not be cached for it. */
+class OldestRevocation {
+  /** No Revocation is older. This one may have been deleted since. */
+  verifiedAt = Number.POSITIVE_INFINITY;
+  /** Pruning reads every Revocation, so it pauses until this time. */
+  pausedUntil = 0;
+  onOlder?: () => void;
+
+  note(verifiedAt: number): void {
+    if (verifiedAt >= this.verifiedAt) return;
+    this.verifiedAt = verifiedAt;
+    this.onOlder?.();
+  }
+}
+
+/** A Revocation ages by its own date, not by its creation: a restore must not make it young again. */
+export function dateOf({ spec }: Revocation): number {
+  return parseTime(spec.verifiedAt) ?? Number.POSITIVE_INFINITY;
+}
 
 /** Everything that the controller watches, with the indexes by which a change finds the few keys that it concerns. */
 export class Caches {
@@ -46,18 +68,13 @@ export class Caches {
   readonly #byType: Map<string, Cache>;
 
   constructor(client: KubeClient, platform: Platform) {
+    const { owner, namespace, subject, team } = INDEXES;
     const plain = { project: withoutManagers };
     this.teams = new Cache<Team>(client, TEAMS, plain);
-    this.exceptions = new Cache<PolicyException>(client, POLICY_EXCEPTIONS, {
-      ...plain,
-      indexes: { team: ({ spec }) => [spec.team] },
-    });
+    this.exceptions = new Cache<PolicyException>(client, POLICY_EXCEPTIONS, { ...plain, indexes: { team } });
     this.lockouts = new Cache<Lockout>(client, LOCKOUTS, {
       ...plain,
-      indexes: {
-        subject: ({ spec }) => [subjectKey(spec.subject)],
-        reach: (lockout) => reachOf(lockout).map(subjectKey),
-      },
+      indexes: { subject, reach: ({ spec }) => identitiesOf(spec.subject, spec.groups ?? []).map(subjectKey) },
     });
     this.revocations = new Cache<Revocation>(client, REVOCATIONS, {
       project: (revocation) => {
@@ -66,22 +83,14 @@ export class Caches {
       },
       indexes: { lockout: ({ spec }) => (spec.cause === 'Lockout' ? [`${spec.by} ${subjectKey(spec.subject)}`] : []) },
     });
-    this.namespaces = new Cache(client, NAMESPACES, {
-      project: ownOrForeign,
-      indexes: { owner: (namespace) => allRecords(namespace).map(({ owner }) => ownerKey(owner)) },
-    });
+    this.namespaces = new Cache(client, NAMESPACES, { project: ownOrForeign, indexes: { owner } });
     this.bindings = new Cache<Binding>(client, ROLE_BINDINGS, {
       project: ownOrForeign,
-      indexes: {
-        owner: ownerIndex,
-        namespace: namespaceIndex,
-        subject: subjectIndex,
-        revoking,
-      },
+      indexes: { owner, namespace, subject, revoking },
     });
     this.clusterBindings = new Cache<Binding>(client, CLUSTER_ROLE_BINDINGS, {
       project: foreign,
-      indexes: { subject: subjectIndex },
+      indexes: { subject },
     });
     this.clusterRoles = new Cache<RbacRole>(client, CLUSTER_ROLES, { project: foreign });
     for (const { api } of platform.compositions) {
@@ -93,11 +102,8 @@ export class Caches {
     for (const resource of childResources(platform).filter((type) => !isA(ROLE_BINDINGS, type))) {
       // Someone else's LimitRange can contradict Berth's, so those are all watched.
       const options: CacheOptions<KubeObject> = isA(LIMIT_RANGES, resource)
-        ? {
-            project: (range: KubeObject) => child(range) ?? foreign(range),
-            indexes: { owner: ownerIndex, namespace: namespaceIndex },
-          }
-        : { labelSelector: MANAGED, project: child, indexes: { owner: ownerIndex } };
+        ? { project: (range: KubeObject) => child(range) ?? foreign(range), indexes: { owner, namespace } }
+        : { labelSelector: MANAGED, project: child, indexes: { owner } };
       this.children.set(typeOf(resource), new Cache(client, resource, options));
     }
     this.children.set(typeOf(ROLE_BINDINGS), widen(this.bindings));
@@ -133,30 +139,8 @@ export function knowsItsKind({ state, stale, unserved }: Pick<Cache, 'state' | '
   return state.type === 'synced' || stale || unserved;
 }
 
-/** The subject of a Lockout, and the groups through which it may still get in. */
-export function reachOf({ spec }: Lockout): Subject[] {
-  return [spec.subject, ...(spec.groups ?? []).map((group) => ({ group }))];
-}
-
-export function subjectsOf({ subjects = [], metadata }: Binding): Subject[] {
-  return subjects.map((subject) => fromRbacSubject(subject, metadata.namespace));
-}
-
 function requestedSubjects({ spec }: Request): Subject[] {
   return Array.isArray(spec?.access) ? spec.access.flatMap((entry) => readSubject(entry) ?? []) : [];
-}
-
-function ownerIndex(object: KubeObject): string[] {
-  const owner = markedOwner(object);
-  return owner ? [owner] : [];
-}
-
-function namespaceIndex({ metadata }: KubeObject): string[] {
-  return [metadata.namespace ?? ''];
-}
-
-function subjectIndex(binding: Binding): string[] {
-  return subjectsOf(binding).map(subjectKey);
 }
 
 function revoking(binding: Binding): string[] {
@@ -164,7 +148,7 @@ function revoking(binding: Binding): string[] {
 }
 
 const REQUEST_INDEXES = {
-  team: namespaceIndex,
+  team: INDEXES.namespace,
   subject: (request: Request) => requestedSubjects(request).map(subjectKey),
   member: (request: Request) =>
     requestedSubjects(request).map((subject) => [request.metadata.namespace, ...subjectParts(subject)].join('\n')),

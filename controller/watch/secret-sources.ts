@@ -1,7 +1,7 @@
 import type { KubeObject, Ref } from '../../apis/object.ts';
 import { SECRETS } from '../../apis/resources.ts';
-import { Cache } from '../kube/cache.ts';
-import type { KubeClient } from '../kube/client.ts';
+import { Cache } from '../../kube/cache.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { withoutManagers } from './projections.ts';
 
 export interface Secret extends KubeObject {

@@ -2,20 +2,22 @@ import { isDeepStrictEqual } from 'node:util';
 import { ANNOTATIONS, markedOwner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import type { PolicyException } from '../../apis/policy-exception.ts';
-import { allRecords, guestRecords, readRecord } from '../../apis/record.ts';
+import { allRecords, dependentRecords, readRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
 import { isA, LIMIT_RANGES } from '../../apis/resources.ts';
 import { findCondition } from '../../apis/status.ts';
-import { type Subject, subjectKey } from '../../apis/subject.ts';
+import { readSubject, type Subject, subjectKey } from '../../apis/subject.ts';
 import type { Team } from '../../apis/team.ts';
-import { parseTime } from '../../apis/time.ts';
-import { carriesGrants } from '../../engine/bindings.ts';
-import { covers, viewOf } from '../../engine/judge.ts';
-import type { Cache, Origin } from '../kube/cache.ts';
-import type { Priority } from '../runtime/loop.ts';
+import { hasPassed, parseTime } from '../../apis/time.ts';
+import { carriesGrants } from '../../engine/access/bindings.ts';
+import { grantKey } from '../../engine/access/grants.ts';
+import { asksToBeExpired } from '../../engine/lifetime.ts';
+import { covers, viewOf } from '../../engine/rules/judge.ts';
+import type { Cache } from '../../kube/cache.ts';
+import type { Origin } from '../../kube/mirror.ts';
+import type { Priority } from '../runtime/queue.ts';
 import type { Services } from '../services.ts';
 import { knowsItsKind } from './caches.ts';
-import { causeOf, urgencyOf } from './urgency.ts';
 
 type Listener<T> = (latest: T, before: T | undefined, after: T | undefined, origin: Origin) => void;
 
@@ -27,7 +29,7 @@ export function onLaterChange<T extends KubeObject>(cache: Cache<T>, listener: L
   });
 }
 
-/** Turns each change into the keys that it concerns, and no others. A pass's own writes do not wake it again. */
+/** Turns each change into the keys that it concerns, and no others. A reconcile's own writes do not wake it again. */
 export class Triggers {
   readonly #services: Services;
 
@@ -53,7 +55,7 @@ export class Triggers {
     });
   }
 
-  /** Gives every owner a pass, with those first that probably lost access while nobody was watching. */
+  /** Gives every owner a reconcile, with those first that probably lost access while nobody was watching. */
   survey(): void {
     const { caches, enqueue, clock, rollout } = this.#services;
     for (const cache of caches.requests.values()) {
@@ -115,10 +117,10 @@ export class Triggers {
     wakeups.fire(`namespace ${name}`);
     if (origin === 'watch' && caches.teams.has({ name })) enqueue(teamKey(name), 'edit');
     const [recordBefore, recordAfter] = [before, after].map((one) => one?.metadata.annotations?.[ANNOTATIONS.record]);
-    // A guest writes its record with no version, so its answer may bring a foreign change that the owner must see.
-    const byGuest = origin === 'own' && !isDeepStrictEqual(guestRecords(before), guestRecords(after));
+    // A dependent writes its record with no version, so its answer may bring a foreign change that the owner must see.
+    const byDependent = origin === 'own' && !isDeepStrictEqual(dependentRecords(before), dependentRecords(after));
     const owners = [before, after].flatMap((namespace) => readRecord(namespace)?.owner ?? []);
-    if (byGuest) for (const owner of owners) enqueue(ownerKey(owner), 'edit');
+    if (byDependent) for (const owner of owners) enqueue(ownerKey(owner), 'edit');
     if (origin !== 'own' || recordBefore !== recordAfter)
       for (const owner of owners) this.#requests('host', `${owner.team}/${owner.name}`, 'edit');
     if (origin === 'own') return;
@@ -207,12 +209,12 @@ function teamKey(name: string): string {
   return ownerKey({ kind: 'Team', team: name, name });
 }
 
-/** What of a request or a Team its pass reads. Rules can see labels and annotations, and a status can be tampered with. */
+/** What of a request or a Team its reconcile reads. Rules can see labels and annotations, and a status can be tampered with. */
 function asInput(object: Request | Team | undefined): unknown {
   return object && { ...object, metadata: { ...object.metadata, resourceVersion: undefined } };
 }
 
-/** What of a request its guests read. */
+/** What of a request its dependents read. */
 function asHost(request: Request | undefined): unknown {
   const expired = findCondition(request?.status, 'Expired') !== undefined;
   return [request?.metadata.uid, request?.metadata.deletionTimestamp, request?.status?.namespaceUid, expired];
@@ -230,4 +232,47 @@ function sameButForVersion(before: KubeObject | undefined, after: KubeObject | u
 function changedAt({ metadata }: Request, before: Request | undefined): number | undefined {
   const latestChange = metadata.managedFields?.[0]?.time;
   return parseTime(metadata.deletionTimestamp ?? (before ? latestChange : metadata.creationTimestamp));
+}
+
+const SOON_MS = 600_000;
+
+/** Where a request belongs in the queue: at the front if its reconcile is likely to remove access. No rule is run for this. */
+function urgencyOf(request: Request, before: Request | undefined, now: number): Priority {
+  const { metadata, status, spec } = request;
+  if (metadata.deletionTimestamp) return 'removal';
+  const bound = (status?.access ?? []).filter(({ state }) => state === 'Granted' || state === 'Removing');
+  const lapsed = bound.some(
+    ({ until, state }) => state === 'Removing' || (until !== undefined && hasPassed(until, now)),
+  );
+  if (lapsed || (bound.length > 0 && spec && asksToBeExpired(request, now))) return 'removal';
+  if (status?.observedGeneration === metadata.generation) {
+    // Only a reconcile sets the timer for what is about to lapse.
+    const ends = [status?.expiresAt, ...bound.map(({ until }) => until)];
+    return ends.some((end) => end !== undefined && hasPassed(end, now + SOON_MS)) ? 'edit' : 'backlog';
+  }
+
+  const wanted = new Set(keysOf(spec?.access, now));
+  const held = [
+    ...keysOf(
+      bound.filter(({ standing }) => !standing),
+      now,
+    ),
+    ...keysOf(before?.spec?.access, now),
+  ];
+  const promoted = spec?.tier === 'production' && before?.spec?.tier !== 'production' && held.length > 0;
+  return promoted || held.some((key) => !wanted.has(key)) ? 'removal' : 'edit';
+}
+
+/** The kind of change to a request. Each kind has its own turn in the queue. */
+function causeOf(before: Request | undefined, after: Request | undefined): string {
+  if (!after || after.metadata.deletionTimestamp) return 'deletion';
+  return before ? 'edit' : 'creation';
+}
+
+function keysOf(entries: readonly { role: string; until?: string }[] | undefined, now: number): string[] {
+  return (Array.isArray(entries) ? entries : []).flatMap((entry) => {
+    const subject = readSubject(entry);
+    const inForce = subject && (entry.until === undefined || !hasPassed(entry.until, now));
+    return inForce ? [grantKey({ subject, role: entry.role })] : [];
+  });
 }

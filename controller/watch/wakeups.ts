@@ -1,6 +1,6 @@
 import type { Topic } from '../../engine/lifecycle/change-set.ts';
 
-/** One-shot subscriptions. A restart loses them harmlessly: every key then gets a pass, and subscribes again. */
+/** One-shot subscriptions. A restart loses them harmlessly: every key then gets a reconcile, and subscribes again. */
 export class Wakeups {
   readonly #waiting = new Map<Topic, Set<string>>();
   readonly #topics = new Map<string, Topic[]>();

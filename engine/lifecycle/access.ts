@@ -7,17 +7,17 @@ import type { Request } from '../../apis/request.ts';
 import { CAUSES } from '../../apis/revocation.ts';
 import { describeSubject, subjectKey } from '../../apis/subject.ts';
 import { TEAMS, type Team } from '../../apis/team.ts';
-import { ownBindings, type WantedAccess, wantedBindings, withRemovals } from '../access-plan.ts';
-import { buildBinding, type GrantBinding, lacksHolders, readBinding } from '../bindings.ts';
-import type { Facts } from '../facts.ts';
-import { foreignManagers } from '../fields.ts';
-import { sealedDifferences } from '../sealed.ts';
+import { buildBinding, type GrantBinding, lacksHolders, readBinding } from '../access/bindings.ts';
+import { ownBindings, type WantedAccess, wantedBindings, withRemovals } from '../access/wanted.ts';
+import { foreignManagers } from '../objects/fields.ts';
+import { sealedDifferences } from '../objects/sealed.ts';
+import type { Snapshot } from '../snapshot.ts';
 import { type Action, type ChangeSet, type Read, type Repair, reading, rereading } from './change-set.ts';
 
 /** Takes out every subject that is bound and no longer wanted. It needs nothing, so nothing can hold it up. */
-export function revoke(changes: ChangeSet, wanted: WantedAccess, facts: Facts): void {
+export function revoke(changes: ChangeSet, wanted: WantedAccess, snapshot: Snapshot): void {
   changes.wanted = wanted;
-  changes.add(...ownBindings(wanted, facts).flatMap((live) => revocationFrom(live, wanted, facts.now) ?? []));
+  changes.add(...ownBindings(wanted, snapshot).flatMap((live) => revocationFrom(live, wanted, snapshot.now) ?? []));
 }
 
 export function revocationFrom(
@@ -50,29 +50,29 @@ export function isBindable({ roles }: WantedAccess, { role, clusterRole }: Grant
   return roles[role] === clusterRole;
 }
 
-export function verify(changes: ChangeSet, wanted: WantedAccess, facts: Facts): void {
+export function verify(changes: ChangeSet, wanted: WantedAccess, snapshot: Snapshot): void {
   const isUnsettled = (live: Binding): boolean => !live.subjects?.length || readBinding(live).removals.length > 0;
   const due =
     changes.actions.some(({ step }) => step === 'revoke') ||
-    facts.hasUnnotedRemovals?.(ownerKey(wanted.owner)) ||
-    ownBindings(wanted, facts).some(isUnsettled);
+    snapshot.hasUnnotedRemovals?.(ownerKey(wanted.owner)) ||
+    ownBindings(wanted, snapshot).some(isUnsettled);
   if (due) changes.add({ step: 'verify', type: 'verify', wanted, reason: 'a removal lacks its Revocation' });
 }
 
 /** Old rights go before new ones come, and nobody is let into a namespace that is not guarded as it should be. */
 const BEFORE_GRANTS = ['revoke', 'finalizer', 'record', 'namespace', 'guardrails'];
 
-/** Binds every grant in force, and mends the bindings' marks. `unserved`: no controller can have acted on it before. */
+/** Binds every grant in force, and fixes the bindings' marks. `unserved`: no controller can have acted on it before. */
 export function grant(
   changes: ChangeSet,
   wanted: WantedAccess,
-  facts: Facts,
+  snapshot: Snapshot,
   source: Request | Team,
   unserved = false,
 ): void {
-  const lives = ownBindings(wanted, facts);
-  const kept = lives.map((live) => withRemovals(wanted, live, facts.now)?.binding ?? readBinding(live));
-  for (const binding of wantedBindings(wanted, kept, facts.now)) {
+  const lives = ownBindings(wanted, snapshot);
+  const kept = lives.map((live) => withRemovals(wanted, live, snapshot.now)?.binding ?? readBinding(live));
+  for (const binding of wantedBindings(wanted, kept, snapshot.now)) {
     const index = kept.findIndex(({ namespace, name }) => namespace === binding.namespace && name === binding.name);
     const [live, before] = [lives[index], kept[index]];
     // What is left of a binding to another role goes once its removals are on record.
@@ -84,7 +84,7 @@ export function grant(
     if (live && sealedDifferences(object, live).length === 0) continue;
     const bound = new Set(before?.holders.map(({ subject }) => subjectKey(subject)));
     const added = binding.holders.map(({ subject }) => subjectKey(subject)).filter((key) => !bound.has(key));
-    const permits = unserved ? [] : [rereading(source), ...permitsOf(wanted, added, facts)];
+    const permits = unserved ? [] : [rereading(source), ...permitsOf(wanted, added, snapshot)];
     changes.add({
       step: 'grant',
       type: 'grant',
@@ -100,17 +100,17 @@ export function grant(
 }
 
 /** A cache that lags behind a Lockout, a Team or an exception must not bring back what another replica removed. */
-function permitsOf({ grants, owner: { team } }: WantedAccess, added: readonly string[], facts: Facts): Read[] {
+function permitsOf({ grants, owner: { team } }: WantedAccess, added: readonly string[], snapshot: Snapshot): Read[] {
   const relied = grants.flatMap(({ subject, exception }) => (added.includes(subjectKey(subject)) && exception) || []);
   return [
     { of: 'lockouts', subjects: added },
-    reading(TEAMS, { name: team }, facts.team(team)),
-    ...exceptionReads(facts, team, relied),
+    reading(TEAMS, { name: team }, snapshot.team(team)),
+    ...exceptionReads(snapshot, team, relied),
   ];
 }
 
-export function exceptionReads(facts: Facts, team: string, names: readonly string[]): Read[] {
-  const relied = facts.exceptions(team).filter(({ metadata }) => names.includes(metadata.name));
+export function exceptionReads(snapshot: Snapshot, team: string, names: readonly string[]): Read[] {
+  const relied = snapshot.exceptions(team).filter(({ metadata }) => names.includes(metadata.name));
   return relied.map((exception) => reading(POLICY_EXCEPTIONS, exception.metadata, exception));
 }
 

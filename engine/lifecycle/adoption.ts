@@ -4,17 +4,17 @@ import { valueAt } from '../../apis/path.ts';
 import { parseQuantity } from '../../apis/quantity.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { ContainerDefaults } from '../../apis/record.ts';
-import { isA, LIMIT_RANGES, ROLE_BINDINGS } from '../../apis/resources.ts';
-import { carriesGrants } from '../bindings.ts';
-import type { Child } from '../child.ts';
-import { type Facts, objectsAt } from '../facts.ts';
-import { sameAmount } from '../sealed.ts';
+import { isA, LIMIT_RANGES } from '../../apis/resources.ts';
+import { carriesGrants } from '../access/bindings.ts';
+import { bindingsIn } from '../access/reach.ts';
+import { sameAmount } from '../objects/sealed.ts';
+import type { Child } from '../render/child.ts';
+import { objectsAt, type Snapshot } from '../snapshot.ts';
 
 /** Why a namespace that an administrator has offered cannot be adopted yet. */
-export function adoptionObstacle(namespace: KubeObject, facts: Facts): Problem | undefined {
+export function adoptionObstacle(namespace: KubeObject, snapshot: Snapshot): Problem | undefined {
   const { name } = namespace.metadata;
-  const bindings = objectsAt(facts, ROLE_BINDINGS, facts.within(ROLE_BINDINGS, name));
-  const rival = bindings.find((binding) => carriesGrants(binding) && !markedOwner(binding));
+  const rival = bindingsIn(snapshot, name).find((binding) => carriesGrants(binding) && !markedOwner(binding));
   const message =
     foreignOwner(namespace)?.message ??
     (rival &&
@@ -43,21 +43,23 @@ function defaultsOf(ranges: readonly KubeObject[]): ContainerDefaults {
   };
 }
 
-function foreignRanges(facts: Facts, namespace: string): KubeObject[] {
-  return objectsAt(facts, LIMIT_RANGES, facts.within(LIMIT_RANGES, namespace)).filter((range) => !markedOwner(range));
+function foreignRanges(snapshot: Snapshot, namespace: string): KubeObject[] {
+  return objectsAt(snapshot, LIMIT_RANGES, snapshot.within(LIMIT_RANGES, namespace)).filter(
+    (range) => !markedOwner(range),
+  );
 }
 
 /** The defaults that pods get in a namespace that is being adopted. */
 export function containerDefaultsIn({
-  facts,
+  snapshot,
   namespace,
   host,
 }: {
-  facts: Facts;
+  snapshot: Snapshot;
   namespace: string;
   host?: object;
 }): ContainerDefaults | undefined {
-  const defaults = defaultsOf(host ? [] : foreignRanges(facts, namespace));
+  const defaults = defaultsOf(host ? [] : foreignRanges(snapshot, namespace));
   return Object.keys(defaults.defaultRequest).length > 0 ? defaults : undefined;
 }
 
@@ -81,10 +83,14 @@ export function inheriting(child: Child, inherited: ContainerDefaults | undefine
 }
 
 /** Other people's LimitRanges that give containers another default than Berth's do. */
-export function contradictingLimits(facts: Facts, namespace: string, guardrails: readonly KubeObject[]): Problem[] {
+export function contradictingLimits(
+  snapshot: Snapshot,
+  namespace: string,
+  guardrails: readonly KubeObject[],
+): Problem[] {
   const own = defaultsOf(guardrails.filter((object) => isA(LIMIT_RANGES, object)));
   const rendered = { default: own.default, defaultRequest: { ...own.default, ...own.defaultRequest } };
-  return foreignRanges(facts, namespace).flatMap((range) => {
+  return foreignRanges(snapshot, namespace).flatMap((range) => {
     const theirs = defaultsOf([range]);
     const [clash] = (['default', 'defaultRequest'] as const).flatMap((field) =>
       Object.entries(rendered[field])

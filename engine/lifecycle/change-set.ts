@@ -4,15 +4,15 @@ import type { Binding } from '../../apis/rbac.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { OutsideIntent, OwnerRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
+import type { Withholding } from '../../apis/revocation.ts';
 import type { RequestStatus } from '../../apis/status.ts';
-import type { Accepted } from '../acceptance.ts';
-import type { Revoked, WantedAccess } from '../access-plan.ts';
-import type { GrantBinding } from '../bindings.ts';
-import type { Child } from '../child.ts';
-import type { Change } from '../diff.ts';
+import type { GrantBinding } from '../access/bindings.ts';
+import type { Revoked, WantedAccess } from '../access/wanted.ts';
 import type { Evaluation } from '../evaluate.ts';
-import type { Facts, Type } from '../facts.ts';
-import type { Withholding } from '../grants.ts';
+import type { Change } from '../objects/diff.ts';
+import type { Accepted } from '../render/acceptance.ts';
+import type { Child } from '../render/child.ts';
+import type { Snapshot, Type } from '../snapshot.ts';
 
 /** The actions of one step run side by side, and a step starts when the one before it has ended. */
 export type Step =
@@ -152,16 +152,16 @@ export class ChangeSet {
   }
 
   /** Whether the absence of a type's objects means anything. If not, this says why. */
-  canRead(facts: Facts, type: Type): boolean {
-    const unreadable = facts.unreadable(type);
+  canRead(snapshot: Snapshot, type: Type): boolean {
+    const unreadable = snapshot.unreadable(type);
     this.report(unreadable?.problem);
     this.inconclusive ||= unreadable?.cause === 'syncing';
     return !unreadable;
   }
 
   /** As `canRead`, but a list that has gone stale will do: every write carries the version that was read. */
-  canRemoveWith(facts: Facts, type: Type): boolean {
-    return this.canRead(facts, type) || facts.unreadable(type)?.cause === 'stale';
+  canRemoveWith(snapshot: Snapshot, type: Type): boolean {
+    return this.canRead(snapshot, type) || snapshot.unreadable(type)?.cause === 'stale';
   }
 }
 

@@ -1,27 +1,46 @@
 import type { Kind } from '../../apis/kind.ts';
+import { type Owner, ownerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import type { OwnerRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
-import { isA, SECRETS } from '../../apis/resources.ts';
+import { isA, NAMESPACES, ROLE_BINDINGS, SECRETS } from '../../apis/resources.ts';
+import type { Withholding } from '../../apis/revocation.ts';
 import { findCondition } from '../../apis/status.ts';
-import type { Withholding } from '../grants.ts';
+import { parseTime } from '../../apis/time.ts';
+import type { Inputs } from '../inputs.ts';
 import { asksToBeExpired, hasExpired } from '../lifetime.ts';
-import type { Situation } from '../situation.ts';
+import { isRestored } from '../objects/fields.ts';
+import { objectsAt, type Snapshot } from '../snapshot.ts';
+
+const RESTORE_GRACE_MS = 120_000;
+
+/**
+ * A backup is loaded in any order, so for a while a restored namespace may lack its request, its Team or an exception.
+ * This is when that while ends, or undefined if it has.
+ */
+export function restoreEndsAt(snapshot: Snapshot, owner: Owner): number | undefined {
+  const objects = [NAMESPACES, ROLE_BINDINGS].flatMap((type) =>
+    objectsAt(snapshot, type, snapshot.owned(type, ownerKey(owner))),
+  );
+  const loaded = objects.filter(isRestored).map(({ metadata }) => parseTime(metadata.creationTimestamp) ?? 0);
+  const end = Math.max(0, ...loaded) + RESTORE_GRACE_MS;
+  return end > snapshot.now ? end : undefined;
+}
 
 export interface Ending {
   readonly why: Withholding;
-  /** Who must agree, by request and by record, before data is destroyed. Beside its own, a guest may need its host's. */
+  /** Who must agree, by request and by record, before data is destroyed. Beside its own, a dependent may need its host's. */
   readonly deciders: 'nobody' | 'itself' | 'itself and its host';
   /** An edit asks for more time. If it could not be judged, nothing but the bindings should go yet. */
   readonly unlessExtended?: boolean;
 }
 
 /** Whether a request has ended. `isAccepted` is asked only about an edit that would extend an expiry that has passed. */
-export function endingOf(situation: Situation, isAccepted: () => boolean): Ending | undefined {
-  return ownEnding(situation, isAccepted) ?? endingWithHost(situation);
+export function endingOf(inputs: Inputs, isAccepted: () => boolean): Ending | undefined {
+  return ownEnding(inputs, isAccepted) ?? endingWithHost(inputs);
 }
 
-function ownEnding({ request, record, facts: { now } }: Situation, isAccepted: () => boolean): Ending | undefined {
+function ownEnding({ request, record, snapshot: { now } }: Inputs, isAccepted: () => boolean): Ending | undefined {
   if (request.metadata.deletionTimestamp) return { why: { cause: 'RequestDeleted' }, deciders: 'itself' };
   const why = { cause: 'RequestExpired' } as const;
   if (asksToBeExpired(request, now)) {
@@ -32,7 +51,7 @@ function ownEnding({ request, record, facts: { now } }: Situation, isAccepted: (
   return hasExpired(record, now) && !isAccepted() ? { why, deciders: 'nobody', unlessExtended: true } : undefined;
 }
 
-function endingWithHost({ host, facts: { now } }: Situation): Ending | undefined {
+function endingWithHost({ host, snapshot: { now } }: Inputs): Ending | undefined {
   if (!host?.ended) return undefined;
   const why = { cause: 'HostEnded' } as const;
   if (!host.request) return { why, deciders: 'nobody' };
@@ -54,7 +73,7 @@ const STATELESS =
   /^(Deployment|DaemonSet|Job|CronJob|Service|Ingress|HTTPRoute|ConfigMap|ServiceAccount|Role|RoleBinding|HorizontalPodAutoscaler|PodDisruptionBudget|NetworkPolicy|ResourceQuota|LimitRange)$/;
 
 /**
- * Whether a child goes when its request ends and its data is retained. Dead credentials do. So do those of a guest's
+ * Whether a child goes when its request ends and its data is retained. Dead credentials do. So do those of a dependent's
  * objects that cannot hold data, where its kind offers no deletionPolicy.
  */
 export function leavesOnRetain(

@@ -3,23 +3,22 @@ import { isNetworkPolicy } from '../../apis/network-policy.ts';
 import { type KubeObject, nameOf } from '../../apis/object.ts';
 import { formatPath } from '../../apis/path.ts';
 import type { Problem } from '../../apis/reasons.ts';
-import { guestRecordKey, type OwnerRecord, readRecord } from '../../apis/record.ts';
-import { isA, isFence, isSealed, NAMESPACES, resourceNamed, SECRETS, typeOf } from '../../apis/resources.ts';
-import { namespaceOf, recordedFences, sameRecord } from '../acceptance.ts';
-import { carriesGrants } from '../bindings.ts';
-import { blockersOf } from '../blockers.ts';
-import { type Child, childKey } from '../child.ts';
-import { type Change, diff, type ForeignField, isDefaultAccount } from '../diff.ts';
-import { type Facts, objectsAt } from '../facts.ts';
-import { berthEntry, foreignManagers, isRestored } from '../fields.ts';
-import { isStricterLevel } from '../loosening.ts';
+import { dependentRecordKey, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import { isA, isGuardrail, isSealed, NAMESPACES, resourceNamed, SECRETS, typeOf } from '../../apis/resources.ts';
+import { carriesGrants } from '../access/bindings.ts';
 import { describePath, networkChanges } from '../network/paths.ts';
-import { readinessOf } from '../readiness.ts';
+import { type Change, diff, type ForeignField, isDefaultAccount } from '../objects/diff.ts';
+import { berthEntry, foreignManagers, isRestored } from '../objects/fields.ts';
+import { isStricterLevel } from '../objects/loosening.ts';
+import { blockersOf, readinessOf } from '../objects/readiness.ts';
+import { namespaceOf, recordedGuardrails, sameRecord } from '../render/acceptance.ts';
+import { type Child, childKey } from '../render/child.ts';
+import { objectsAt, type Snapshot } from '../snapshot.ts';
 import type { Action, ChangeSet, Repair } from './change-set.ts';
 
 /** Where an owner's record is kept. `live` is undefined for a namespace that is still to be made. */
 export interface Site {
-  readonly facts: Facts;
+  readonly snapshot: Snapshot;
   readonly namespace: string;
   readonly live?: KubeObject;
   readonly hosted: boolean;
@@ -34,7 +33,7 @@ export function storeRecord(
   record: OwnerRecord,
   terms: Terms,
 ): void {
-  const stored = readRecord(live, hosted ? guestRecordKey(record.owner) : undefined);
+  const stored = readRecord(live, hosted ? dependentRecordKey(record.owner) : undefined);
   if (hosted) {
     if (!sameRecord(stored, record)) changes.add({ ...terms, type: 'record-dependent', live, namespace, record });
     return;
@@ -80,11 +79,16 @@ interface Applying extends Terms {
 }
 
 /** Makes one child as rendered. If it already is, this only says whether it is ready. */
-export function applyChild(changes: ChangeSet, facts: Facts, child: Child, { standing, ...terms }: Applying): void {
+export function applyChild(
+  changes: ChangeSet,
+  snapshot: Snapshot,
+  child: Child,
+  { standing, ...terms }: Applying,
+): void {
   const { object, yields, after = [] } = child;
   const id = childKey(object);
-  const readable = changes.canRead(facts, object);
-  const live = facts.get(object, object.metadata);
+  const readable = changes.canRead(snapshot, object);
+  const live = snapshot.get(object, object.metadata);
   const change = isA(SECRETS, object) ? undefined : diff(object, live, yields);
   const obstacle = change && obstacleIn(change, object);
   if (!readable || obstacle) {
@@ -94,9 +98,9 @@ export function applyChild(changes: ChangeSet, facts: Facts, child: Child, { sta
     if (change?.type === 'taken') changes.again ??= 'slow';
   } else if (live && change?.type === 'none') {
     const into = { notReady: changes.notReady, add: (problem: Problem) => changes.report(problem) };
-    if (!noteReadiness(into, child, live, facts)) changes.unmet.add(id);
+    if (!noteReadiness(into, child, live, snapshot)) changes.unmet.add(id);
   } else {
-    const needs = [...(terms.needs ?? []), ...(isFence(object) ? [] : after)];
+    const needs = [...(terms.needs ?? []), ...(isGuardrail(object) ? [] : after)];
     const repair = tamperingOf(object, live, change, standing);
     changes.add({ ...terms, type: 'apply', id, live, child, change, needs, repair });
   }
@@ -127,9 +131,9 @@ export function noteReadiness(
   into: { readonly notReady: string[]; add(problem: Problem): void },
   { readiness = {} }: Child,
   live: KubeObject,
-  facts: Facts,
+  snapshot: Snapshot,
 ): boolean {
-  const state = isFence(live) ? 'ready' : readinessOf(live, readiness, facts.hasStatus?.(live));
+  const state = isGuardrail(live) ? 'ready' : readinessOf(live, readiness, snapshot.hasStatus?.(live));
   if (state === 'ready') return true;
   const name = nameOf(live);
   if (readiness.blocking === false) return into.notReady.push(name) > 0;
@@ -139,7 +143,7 @@ export function noteReadiness(
     failed: { reason: 'ObjectFailed', message: `${name} has failed. ${look}` },
     unknown: {
       reason: 'CompositionFailed',
-      message: `The readiness check of ${name} threw an error or ran too long. Ask the platform team to mend it.`,
+      message: `The readiness check of ${name} threw an error or ran too long. Ask the platform team to fix it.`,
     },
   } as const;
   into.add(problems[state]);
@@ -154,7 +158,7 @@ export function keepGuarded(
   record: OwnerRecord,
   terms: Pick<Applying, 'standing' | 'confirm'> & { readonly except?: (guardrail: KubeObject) => boolean } = {},
 ): void {
-  const { facts, live } = site;
+  const { snapshot, live } = site;
   if (!live || live.metadata.deletionTimestamp) return void changes.unmet.add('guardrails');
   const [was = [], is = []] = [before, record].map(({ fences }) => fences?.filter(isNetworkPolicy));
   const closed = before === record ? [] : networkChanges(was, is, false).filter(({ change }) => change === 'closes');
@@ -164,33 +168,33 @@ export function keepGuarded(
   const { except, ...applying } = terms;
   const notice = closed.length > 0 ? { reason: 'NetworkClosed', message } : undefined;
   storeRecord(changes, site, record, { step: 'record', reason, notice });
-  for (const child of recordedFences(record)) {
+  for (const child of recordedGuardrails(record)) {
     // A type that the platform has dropped is no longer Berth's to write.
-    if (facts.unreadable(child.object)?.cause === 'unwatched' || except?.(child.object)) continue;
-    applyChild(changes, facts, child, { ...applying, step: 'guardrails', reason, record });
+    if (snapshot.unreadable(child.object)?.cause === 'unwatched' || except?.(child.object)) continue;
+    applyChild(changes, snapshot, child, { ...applying, step: 'guardrails', reason, record });
   }
 }
 
 /** The owner's children of these types in one namespace. Types that are not watched are left out. */
 export function childrenOf(
   changes: ChangeSet,
-  { facts, namespace }: Site,
+  { snapshot, namespace }: Site,
   types: readonly string[],
   except?: ReadonlySet<string>,
 ): KubeObject[] {
   const key = ownerKey(changes.owner);
   return types.map(resourceNamed).flatMap((type) => {
     // With its CRD gone, a type has no objects left.
-    const cause = facts.unreadable(type)?.cause;
+    const cause = snapshot.unreadable(type)?.cause;
     if (cause === 'unwatched' || cause === 'unserved') return [];
-    if (!changes.canRead(facts, type)) {
+    if (!changes.canRead(snapshot, type)) {
       changes.unmet.add('prune');
       return [];
     }
-    const refs = facts
+    const refs = snapshot
       .owned(type, key)
       .filter((ref) => ref.namespace === namespace && !except?.has(childKey({ ...type, metadata: ref })));
-    return objectsAt(facts, type, refs).filter((child) => !carriesGrants(child));
+    return objectsAt(snapshot, type, refs).filter((child) => !carriesGrants(child));
   });
 }
 
@@ -218,8 +222,8 @@ export function beingRemoved(held: KubeObject): Problem {
   };
 }
 
-export function unwatchedTypes(facts: Facts, types: readonly string[]): string[] {
-  return types.filter((type) => facts.unreadable(resourceNamed(type))?.cause === 'unwatched');
+export function unwatchedTypes(snapshot: Snapshot, types: readonly string[]): string[] {
+  return types.filter((type) => snapshot.unreadable(resourceNamed(type))?.cause === 'unwatched');
 }
 
 /** Whether a write can only close a path or restore a policy, and so need not wait for the record. */

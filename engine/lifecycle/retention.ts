@@ -7,12 +7,12 @@ import { DEFAULT_TIER, higherTier, type Request, TIERS } from '../../apis/reques
 import { CRDS, isA, NAMESPACES, SECRETS } from '../../apis/resources.ts';
 import { TEAMS } from '../../apis/team.ts';
 import { parseTime } from '../../apis/time.ts';
-import { describeFinding, type Finding, isDenial } from '../../policies/findings.ts';
-import type { Facts } from '../facts.ts';
-import { judgeRequest } from '../judge.ts';
+import { type Inputs, inputsOf } from '../inputs.ts';
 import type { Platform } from '../platform.ts';
-import { render } from '../render.ts';
-import { type Situation, situate } from '../situation.ts';
+import { render } from '../render/render.ts';
+import { describeFinding, type Finding, isDenial } from '../rules/findings.ts';
+import { judgeRequest } from '../rules/judge.ts';
+import type { Snapshot } from '../snapshot.ts';
 import { exceptionReads } from './access.ts';
 import { type ChangeSet, type Read, reading, rereading } from './change-set.ts';
 import { childrenOf } from './objects.ts';
@@ -35,20 +35,20 @@ export interface Fate {
 export function fateOf(
   changes: ChangeSet,
   platform: Platform,
-  facts: Facts,
+  snapshot: Snapshot,
   request: Request,
   record: OwnerRecord | undefined,
 ): Fate {
   if (request.spec.deletionPolicy !== 'Delete') return { type: 'retain', confirm: [] };
   const { team } = ownerOf(request);
-  const situation = situate(platform, request, facts);
-  const crd = { name: crdName(situation.composition.api) };
-  const [definition, teamNamespace] = [facts.get(CRDS, crd), facts.namespace(team)];
+  const inputs = inputsOf(platform, request, snapshot);
+  const crd = { name: crdName(inputs.composition.api) };
+  const [definition, teamNamespace] = [snapshot.get(CRDS, crd), snapshot.namespace(team)];
   const confirm = [
     rereading(request),
     reading(CRDS, crd, definition),
     reading(NAMESPACES, { name: team }, teamNamespace),
-    reading(TEAMS, { name: team }, situation.team),
+    reading(TEAMS, { name: team }, inputs.team),
   ];
   const retain = (why: string): Fate => ({ type: 'retain', why, confirm });
   if (record?.deletionPolicy !== 'Delete')
@@ -57,22 +57,22 @@ export function fateOf(
     return retain("The request went with its CRD or its team's namespace, which nobody meant to take the data along.");
   }
   const policies = [TEAMS, POLICY_EXCEPTIONS];
-  if (policies.some((type) => facts.unreadable(type)?.cause === 'unserved'))
+  if (policies.some((type) => snapshot.unreadable(type)?.cause === 'unserved'))
     return retain('Berth is being uninstalled.');
-  if (!policies.every((type) => changes.canRead(facts, type)) || facts.source === 'partial' || facts.backoff) {
+  if (!policies.every((type) => changes.canRead(snapshot, type)) || snapshot.source === 'partial' || snapshot.backoff) {
     changes.inconclusive = true;
-    changes.wakeAt(facts.backoff?.until);
+    changes.wakeAt(snapshot.backoff?.until);
     return { type: 'undecided', confirm: [] };
   }
-  if (!situation.team) return retain(`There is no Team ${team}, so the rules cannot be asked.`);
+  if (!inputs.team) return retain(`There is no Team ${team}, so the rules cannot be asked.`);
 
-  const { findings, failed } = findingsOnDestroying(changes, situation, record);
+  const { findings, failed } = findingsOnDestroying(changes, inputs, record);
   if (failed) return retain(`The rule ${failed} failed, so it is not known whether the data may be deleted.`);
   const denial = findings.find(isDenial);
   if (denial) return retain(describeFinding(denial));
   for (const { until } of findings) changes.wakeAt(parseTime(until));
   const waivers = findings.flatMap(({ exception }) => exception ?? []);
-  return { type: 'destroy', confirm: [...confirm, ...exceptionReads(facts, team, waivers)] };
+  return { type: 'destroy', confirm: [...confirm, ...exceptionReads(snapshot, team, waivers)] };
 }
 
 /**
@@ -81,24 +81,24 @@ export function fateOf(
  */
 function findingsOnDestroying(
   changes: ChangeSet,
-  situation: Situation,
+  inputs: Inputs,
   record: OwnerRecord,
 ): { findings: Finding[]; failed?: string } {
-  const { request, host, facts, namespace } = situation;
+  const { request, host, snapshot, namespace } = inputs;
   const asked = [request, host?.request].map((each) => each?.spec.tier);
   // A tier that Berth does not know could be any.
   const tiers = asked.map((tier) => tier && (TIERS.includes(tier) ? tier : 'production'));
-  const tier = [...tiers, record.tier, situation.tier].reduce(higherTier) ?? DEFAULT_TIER;
-  const rendered = situation.violations.length === 0 ? render(situation) : undefined;
+  const tier = [...tiers, record.tier, inputs.tier].reduce(higherTier) ?? DEFAULT_TIER;
+  const rendered = inputs.violations.length === 0 ? render(inputs) : undefined;
   const objects =
     rendered?.type === 'rendered'
       ? rendered.children.map(({ object }) => object)
-      : childrenOf(changes, { facts, namespace, hosted: host !== undefined }, record.types ?? []).map(withoutValues);
+      : childrenOf(changes, { snapshot, namespace, hosted: host !== undefined }, record.types ?? []).map(withoutValues);
 
   const lifetime = request.metadata.deletionTimestamp ? {} : { expiresAfter: undefined, expiresAt: undefined };
   const spec = { ...request.spec, ...lifetime, deletionPolicy: 'Retain' } as const;
   const [deleting, retaining] = [request, { ...request, spec }].map((each) =>
-    judgeRequest({ ...situation, request: each, tier }, objects),
+    judgeRequest({ ...inputs, request: each, tier }, objects),
   );
   const anyway = new Set(retaining?.findings.map(describeFinding));
   return {

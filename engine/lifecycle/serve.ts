@@ -3,17 +3,17 @@ import type { KubeObject } from '../../apis/object.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { OwnerRecord } from '../../apis/record.ts';
 import { DEFAULT_TIER, type Request } from '../../apis/request.ts';
-import { isFence, LIMIT_RANGES, QUOTAS, typeOf } from '../../apis/resources.ts';
+import { isGuardrail, LIMIT_RANGES, QUOTAS, typeOf } from '../../apis/resources.ts';
 import { findCondition } from '../../apis/status.ts';
 import { parseTime } from '../../apis/time.ts';
-import type { Accepted } from '../acceptance.ts';
-import { ownBindings, type WantedAccess } from '../access-plan.ts';
-import { readBinding } from '../bindings.ts';
-import { childKey } from '../child.ts';
+import { readBinding } from '../access/bindings.ts';
+import { ownBindings, type WantedAccess } from '../access/wanted.ts';
 import { deniedGrants, type Evaluation } from '../evaluate.ts';
+import type { Inputs } from '../inputs.ts';
 import { asksToBeExpired, filedKey } from '../lifetime.ts';
 import { closeNetwork } from '../network/closing.ts';
-import type { Situation } from '../situation.ts';
+import type { Accepted } from '../render/acceptance.ts';
+import { childKey } from '../render/child.ts';
 import { grant, revoke, verify } from './access.ts';
 import { contradictingLimits, foreignOwner } from './adoption.ts';
 import { type ChangeSet, rereading, type Wave } from './change-set.ts';
@@ -25,31 +25,31 @@ const RETRY_SLOW_CODE_MS = 300_000;
 
 /** The changes to a request that has not ended: it waits for its wave, is refused, or is provisioned. */
 export function serve(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAccess): void {
-  const { situation, verdict, failed } = evaluation;
-  const { facts, request, owner, record } = situation;
+  const { inputs, verdict, failed } = evaluation;
+  const { snapshot, request, owner, record } = inputs;
   const wave = waveOf(evaluation);
   Object.assign(changes, { evaluation, rollout: { wave } });
   if (verdict.type === 'refused' && verdict.problem.reason === 'PolicyDenied')
     changes.waitsFor.push(`budget ${owner.team}`);
   if (verdict.type === 'refused' && (verdict.timedOut || failed.some(({ timedOut }) => timedOut))) {
-    changes.wakeAt(facts.now + RETRY_SLOW_CODE_MS, false);
+    changes.wakeAt(snapshot.now + RETRY_SLOW_CODE_MS, false);
   }
 
   if (wave?.state === 'Waiting') awaitWave(changes, evaluation, wanted, wave);
-  else if (verdict.type === 'refused') refuse(changes, situation, wanted, verdict.problem);
-  else if (asksToBeExpired(request, facts.now)) {
-    revoke(changes, wanted, facts);
+  else if (verdict.type === 'refused') refuse(changes, inputs, wanted, verdict.problem);
+  else if (asksToBeExpired(request, snapshot.now)) {
+    revoke(changes, wanted, snapshot);
     changes.ended = { cause: 'RequestExpired' };
     // Once the record has the expiry, the next reconcile ends the request.
-    if (record) claim(changes, situation, recordOfEnding(record, verdict.record), 'its expiry was accepted');
+    if (record) claim(changes, inputs, recordOfEnding(record, verdict.record), 'its expiry was accepted');
     if (record) Object.assign(changes, { again: 'now', inconclusive: true });
   } else provision(changes, evaluation, wanted, verdict);
-  if (!changes.accepted) verify(changes, wanted, facts);
+  if (!changes.accepted) verify(changes, wanted, snapshot);
   changes.wakeAt(parseTime((changes.accepted?.record ?? record)?.expiresAt));
 }
 
-const siteOf = ({ facts, namespace, live, host }: Situation): Site => ({
-  facts,
+const siteOf = ({ snapshot, namespace, live, host }: Inputs): Site => ({
+  snapshot,
   namespace,
   live,
   hosted: host !== undefined,
@@ -57,50 +57,51 @@ const siteOf = ({ facts, namespace, live, host }: Situation): Site => ({
 
 /** The request stays as it was last accepted. Its access is managed as ever, and what a rule denies still closes. */
 function awaitWave(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAccess, wave: Wave): void {
-  const { situation, failed } = evaluation;
-  const { platform, facts, request } = situation;
+  const { inputs, failed } = evaluation;
+  const { platform, snapshot, request } = inputs;
   changes.waitsFor.push(`wave ${wave.tier}`);
-  if (!request.status?.rollout && facts.waves?.isOpen(wave.tier)) changes.again = 'now';
+  if (!request.status?.rollout && snapshot.waves?.isOpen(wave.tier)) changes.again = 'now';
   changes.report(deniedGrants(evaluation));
   const message = 'A platform change will reach this request with its wave. An edit to its spec brings it at once.';
   if (!wave.wasReady) changes.report({ reason: 'WaitingForRollout', message });
 
   const grantRuleFailed = platform.rules.some(({ name, grant }) => grant && failed.some(({ rule }) => rule === name));
-  if (grantRuleFailed) revokeUnextended(changes, situation, wanted);
-  else revoke(changes, wanted, facts);
-  keepClosed(changes, situation, false);
-  if (!grantRuleFailed) grant(changes, wanted, facts, request);
+  if (grantRuleFailed) revokeUnextended(changes, inputs, wanted);
+  else revoke(changes, wanted, snapshot);
+  keepClosed(changes, inputs, false);
+  if (!grantRuleFailed) grant(changes, wanted, snapshot, request);
 }
 
 /** Nothing new is applied, and whatever the request no longer asks for still goes. */
-function refuse(changes: ChangeSet, situation: Situation, wanted: WantedAccess, problem: Problem): void {
-  const { request, facts, tier = DEFAULT_TIER } = situation;
-  revokeUnextended(changes, situation, wanted);
+function refuse(changes: ChangeSet, inputs: Inputs, wanted: WantedAccess, problem: Problem): void {
+  const { request, snapshot, tier = DEFAULT_TIER } = inputs;
+  revokeUnextended(changes, inputs, wanted);
   // What a new platform takes away reaches a refused request no sooner than the others of its tier.
-  const early = facts.waves && isBehind(request, facts.waves) && !facts.waves.isOpen(tier) && !skipsWaves(situation);
+  const early =
+    snapshot.waves && isBehind(request, snapshot.waves) && !snapshot.waves.isOpen(tier) && !skipsWaves(inputs);
   if (early) changes.waitsFor.push(`wave ${tier}`);
-  const doubt = keepClosed(changes, situation, !early);
+  const doubt = keepClosed(changes, inputs, !early);
   changes.report(doubt ? { ...problem, message: `${problem.message} ${doubt}` } : problem);
 }
 
 /** While a request is refused, each grant ends when its last accepted `until` says, whatever the request says now. */
-function revokeUnextended(changes: ChangeSet, { facts }: Situation, wanted: WantedAccess): void {
-  revoke(changes, { ...wanted, refused: true }, facts);
-  for (const { until } of ownBindings(wanted, facts).flatMap((live) => readBinding(live).holders)) {
-    if ((parseTime(until) ?? 0) > facts.now) changes.wakeAt(parseTime(until));
+function revokeUnextended(changes: ChangeSet, { snapshot }: Inputs, wanted: WantedAccess): void {
+  revoke(changes, { ...wanted, refused: true }, snapshot);
+  for (const { until } of ownBindings(wanted, snapshot).flatMap((live) => readBinding(live).holders)) {
+    if ((parseTime(until) ?? 0) > snapshot.now) changes.wakeAt(parseTime(until));
   }
 }
 
-function keepClosed(changes: ChangeSet, situation: Situation, followRequest: boolean): string | undefined {
-  const { record } = situation;
+function keepClosed(changes: ChangeSet, inputs: Inputs, followRequest: boolean): string | undefined {
+  const { record } = inputs;
   if (!record) return void changes.unmet.add('guardrails');
-  const closed = closeNetwork(situation, record, followRequest);
+  const closed = closeNetwork(inputs, record, followRequest);
   for (const { until } of closed.findings) changes.wakeAt(parseTime(until));
-  keepGuarded(changes, siteOf(situation), record, closed.record, { standing: standingGuardrails(situation) });
+  keepGuarded(changes, siteOf(inputs), record, closed.record, { standing: standingGuardrails(inputs) });
   return closed.doubt;
 }
 
-function standingGuardrails({ request: { status }, record, live }: Situation): ReadonlySet<string> | undefined {
+function standingGuardrails({ request: { status }, record, live }: Inputs): ReadonlySet<string> | undefined {
   const wereInPlace = status?.namespaceUid === live?.metadata.uid && !findCondition(status, 'Reconciling');
   return wereInPlace ? new Set(record?.fences?.map(childKey)) : undefined;
 }
@@ -108,8 +109,8 @@ function standingGuardrails({ request: { status }, record, live }: Situation): R
 export const hasFinalizer = ({ metadata }: Request): boolean => metadata.finalizers?.includes(FINALIZER) ?? false;
 
 /** Finalizer, then record: nothing exists that a teardown would not find. */
-function claim(changes: ChangeSet, situation: Situation, record: OwnerRecord, reason: string): void {
-  const { request } = situation;
+function claim(changes: ChangeSet, inputs: Inputs, record: OwnerRecord, reason: string): void {
+  const { request } = inputs;
   const unfiled = request.spec.expiresAfter !== undefined && !request.metadata.annotations?.[filedKey(request)];
   if (!hasFinalizer(request) || unfiled) {
     changes.add({
@@ -120,62 +121,63 @@ function claim(changes: ChangeSet, situation: Situation, record: OwnerRecord, re
       reason: 'it must be torn down before it goes',
     });
   }
-  storeRecord(changes, siteOf(situation), record, { step: 'record', reason, needs: ['finalizer'] });
+  storeRecord(changes, siteOf(inputs), record, { step: 'record', reason, needs: ['finalizer'] });
 }
 
 const CLAIMED = ['finalizer', 'record'];
 
 function provision(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAccess, accepted: Accepted): void {
-  const { situation } = evaluation;
-  const { facts, request, live, host, namespace } = situation;
+  const { inputs } = evaluation;
+  const { snapshot, request, live, host, namespace } = inputs;
   const { children, record } = accepted;
-  revoke(changes, wanted, facts);
-  if (!knowsWhatIsThere(changes, situation)) return;
+  revoke(changes, wanted, snapshot);
+  if (!knowsWhatIsThere(changes, inputs)) return;
   changes.accepted = accepted;
   changes.report(deniedGrants(evaluation), live && !host ? foreignOwner(live) : undefined);
-  if (live) changes.report(...contradictingLimits(facts, namespace, record.fences ?? []));
+  if (live) changes.report(...contradictingLimits(snapshot, namespace, record.fences ?? []));
   const reason = 'the request renders it';
-  claim(changes, situation, record, situation.record || !live || host ? 'the request was accepted' : 'it is adopted');
+  claim(changes, inputs, record, inputs.record || !live || host ? 'the request was accepted' : 'it is adopted');
 
-  const standing = standingGuardrails(situation);
-  for (const child of children.filter(({ object }) => isFence(object))) {
-    const needs = isRecordedPolicy(child.object, situation.record) ? [] : CLAIMED;
-    applyChild(changes, facts, child, { step: 'guardrails', reason, record, standing, needs });
+  const standing = standingGuardrails(inputs);
+  for (const child of children.filter(({ object }) => isGuardrail(object))) {
+    const needs = isRecordedPolicy(child.object, inputs.record) ? [] : CLAIMED;
+    applyChild(changes, snapshot, child, { step: 'guardrails', reason, record, standing, needs });
   }
-  for (const child of children.filter(({ object }) => !isFence(object))) {
-    applyChild(changes, facts, child, {
+  for (const child of children.filter(({ object }) => !isGuardrail(object))) {
+    applyChild(changes, snapshot, child, {
       step: 'objects',
       reason,
       record,
       needs: [...CLAIMED, 'namespace', 'guardrails'],
     });
   }
-  grant(changes, wanted, facts, request, !hasFinalizer(request));
-  verify(changes, wanted, facts);
-  prune(changes, situation, accepted);
+  grant(changes, wanted, snapshot, request, !hasFinalizer(request));
+  verify(changes, wanted, snapshot);
+  prune(changes, inputs, accepted);
   // Raising or lowering the tier changes what the grant rules allow.
-  if (situation.record && situation.record.tier !== record.tier)
-    Object.assign(changes, { again: 'now', inconclusive: true });
+  if (inputs.record && inputs.record.tier !== record.tier) Object.assign(changes, { again: 'now', inconclusive: true });
 }
 
 /** The budget counts live quotas, and an adoption inherits from the LimitRanges that are there. */
-function knowsWhatIsThere(changes: ChangeSet, { facts, live, record, host }: Situation): boolean {
-  if (facts.unreadable(QUOTAS)?.cause === 'syncing') return changes.canRead(facts, QUOTAS);
+function knowsWhatIsThere(changes: ChangeSet, { snapshot, live, record, host }: Inputs): boolean {
+  if (snapshot.unreadable(QUOTAS)?.cause === 'syncing') return changes.canRead(snapshot, QUOTAS);
   const adopting = live && !record && !host;
-  return !adopting || facts.unreadable(LIMIT_RANGES)?.cause === 'unwatched' || changes.canRead(facts, LIMIT_RANGES);
+  return (
+    !adopting || snapshot.unreadable(LIMIT_RANGES)?.cause === 'unwatched' || changes.canRead(snapshot, LIMIT_RANGES)
+  );
 }
 
 /** What the render has dropped goes whatever else has failed, except that a guardrail stays until its successor is in place. */
-function prune(changes: ChangeSet, situation: Situation, { children, record }: Accepted): void {
-  if (!situation.live) return;
-  const { namespace, composition, request } = situation;
+function prune(changes: ChangeSet, inputs: Inputs, { children, record }: Accepted): void {
+  if (!inputs.live) return;
+  const { namespace, composition, request } = inputs;
   const { types = [], outside = [] } = record;
-  const site = siteOf(situation);
+  const site = siteOf(inputs);
   const rendered = new Set(children.map(({ object }) => childKey(object)));
   const terms = { reason: 'the request no longer renders it', confirm: [rereading(request)] };
   const successorsOf = (dropped: KubeObject): string[] =>
     children
-      .filter(({ object }) => isFence(object) && object.kind === dropped.kind)
+      .filter(({ object }) => isGuardrail(object) && object.kind === dropped.kind)
       .map(({ object }) => childKey(object));
 
   const abandoned = outside.filter(({ system }) => !children.some((child) => child.outside?.system.name === system));
@@ -191,7 +193,7 @@ function prune(changes: ChangeSet, situation: Situation, { children, record }: A
     });
   }
   for (const child of childrenOf(changes, site, types, rendered)) {
-    const needs = [...(isRecordedPolicy(child, situation.record) ? [] : CLAIMED), ...successorsOf(child)];
+    const needs = [...(isRecordedPolicy(child, inputs.record) ? [] : CLAIMED), ...successorsOf(child)];
     remove(changes, child, { ...terms, step: 'prune', needs });
   }
   const retired = types.filter((type) => !composition.creates.some((declared) => typeOf(declared) === type));

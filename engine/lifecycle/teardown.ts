@@ -1,23 +1,22 @@
 import { describeOwner, ownerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
-import { guestRecordKey, guestRecords, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import { dependentRecordKey, dependentRecords, type OwnerRecord, readRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
 import { NAMESPACES } from '../../apis/resources.ts';
+import type { Withholding } from '../../apis/revocation.ts';
 import { TEAMS } from '../../apis/team.ts';
 import { parseTime } from '../../apis/time.ts';
-import { ownBindings, type WantedAccess } from '../access-plan.ts';
-import { type Facts, objectsAt } from '../facts.ts';
-import type { Withholding } from '../grants.ts';
+import { ownBindings, type WantedAccess } from '../access/wanted.ts';
+import { type Inputs, inputsOf } from '../inputs.ts';
 import { retainedRecord } from '../lifetime.ts';
 import { type Closed, closeNetwork } from '../network/closing.ts';
 import { compositionFor, type Platform } from '../platform.ts';
-import { type Situation, situate } from '../situation.ts';
+import { objectsAt, type Snapshot } from '../snapshot.ts';
 import { revoke, verify } from './access.ts';
 import { type ChangeSet, type Read, rereading } from './change-set.ts';
-import { type Ending, leavesOnRetain } from './ending.ts';
+import { type Ending, leavesOnRetain, restoreEndsAt } from './ending.ts';
 import { childrenOf, keepGuarded, remove, type Site, storeRecord, type Terms, unwatchedTypes } from './objects.ts';
-import { restoreEndsAt } from './restore.ts';
 import { type Fate, fateOf } from './retention.ts';
 import { hasFinalizer } from './serve.ts';
 
@@ -27,11 +26,11 @@ export interface Claim extends Site {
   readonly record: OwnerRecord;
 }
 
-export function claimsOf(facts: Facts, owner: OwnerRecord['owner']): Claim[] {
-  return objectsAt(facts, NAMESPACES, facts.owned(NAMESPACES, ownerKey(owner))).flatMap((live) => {
-    const hosted = readRecord(live, guestRecordKey(owner));
+export function claimsOf(snapshot: Snapshot, owner: OwnerRecord['owner']): Claim[] {
+  return objectsAt(snapshot, NAMESPACES, snapshot.owned(NAMESPACES, ownerKey(owner))).flatMap((live) => {
+    const hosted = readRecord(live, dependentRecordKey(owner));
     const record = hosted ?? readRecord(live);
-    return record ? [{ facts, namespace: live.metadata.name, live, record, hosted: hosted !== undefined }] : [];
+    return record ? [{ snapshot, namespace: live.metadata.name, live, record, hosted: hosted !== undefined }] : [];
   });
 }
 
@@ -41,40 +40,40 @@ const ACCESS_ENDED = ['revoke', 'verify', 'outside'];
 /** Tears a request down. One that was deleted is then let go; any other stays, and says why it holds nothing. */
 export function end(
   changes: ChangeSet,
-  situation: Situation,
-  facts: Facts,
+  inputs: Inputs,
+  snapshot: Snapshot,
   wanted: WantedAccess,
   ending: Ending,
 ): void {
-  const { platform, request, owner } = situation;
+  const { platform, request, owner } = inputs;
   const { why } = ending;
   Object.assign(changes, { ended: why, rollout: { wave: undefined } });
-  revoke(changes, wanted, facts);
-  verify(changes, wanted, facts);
-  const claims = claimsOf(facts, owner);
+  revoke(changes, wanted, snapshot);
+  verify(changes, wanted, snapshot);
+  const claims = claimsOf(snapshot, owner);
   const edited = request.status?.observedGeneration !== request.metadata.generation;
   for (const claim of claims) {
-    const current = claim.namespace === situation.namespace || claim.hosted;
+    const current = claim.namespace === inputs.namespace || claim.hosted;
     const active = claim.record.state === 'active';
-    const fate = current && active ? fateOfEnding(changes, situation, facts, ending, claim) : RETAINED;
+    const fate = current && active ? fateOfEnding(changes, inputs, snapshot, ending, claim) : RETAINED;
     release(
       changes,
       platform,
       claim,
       why,
       fate,
-      current && (active || edited) ? situate(platform, request, facts) : undefined,
+      current && (active || edited) ? inputsOf(platform, request, snapshot) : undefined,
     );
   }
-  if (claims.length === 0) closeUnrecorded(changes, situation, why);
+  if (claims.length === 0) closeUnrecorded(changes, inputs, why);
   if (why.cause === 'RequestDeleted' && hasFinalizer(request))
-    letGo(changes, request, claims, ownBindings(wanted, facts));
+    letGo(changes, request, claims, ownBindings(wanted, snapshot));
 }
 
 /** A record that went with its namespace may have listed resources outside the cluster. */
 function closeUnrecorded(
   changes: ChangeSet,
-  { request: { status }, composition, namespace }: Situation,
+  { request: { status }, composition, namespace }: Inputs,
   why: Withholding,
 ): void {
   const closing = {
@@ -110,8 +109,8 @@ function letGo(changes: ChangeSet, request: Request, claims: readonly Claim[], b
 
 function fateOfEnding(
   changes: ChangeSet,
-  { platform, request, host }: Situation,
-  facts: Facts,
+  { platform, request, host }: Inputs,
+  snapshot: Snapshot,
   { deciders }: Ending,
   claim: Claim,
 ): Fate {
@@ -122,9 +121,9 @@ function fateOfEnding(
   // Even a dependent that is retained loses objects, so its end is not taken on a cache's word either.
   const ended = hosted ? [request, host?.request].flatMap((each) => (each ? rereading(each) : [])) : [];
   if (deciders === 'nobody') return { ...RETAINED, confirm: ended };
-  const own = fateOf(changes, platform, facts, request, record);
+  const own = fateOf(changes, platform, snapshot, request, record);
   if (deciders === 'itself' || own.type !== 'destroy') return { ...own, confirm: [...ended, ...own.confirm] };
-  const hosts = host?.request ? fateOf(changes, platform, facts, host.request, host.record) : RETAINED;
+  const hosts = host?.request ? fateOf(changes, platform, snapshot, host.request, host.record) : RETAINED;
   return { ...hosts, confirm: [...ended, ...own.confirm, ...hosts.confirm] };
 }
 
@@ -138,7 +137,7 @@ export function release(
   claim: Claim,
   why: Withholding,
   fate: Fate,
-  asker?: Situation,
+  asker?: Inputs,
 ): void {
   const { namespace, live, hosted } = claim;
   const { record } = closedNetworkOf(changes, platform, claim, asker);
@@ -184,11 +183,11 @@ function retire(
   leaves: (child: KubeObject) => boolean,
   terms: Terms,
 ): void {
-  const { facts, namespace, live, hosted, record } = claim;
+  const { snapshot, namespace, live, hosted, record } = claim;
   const { types = [] } = record;
   const children = hosted || record.outside ? childrenOf(changes, claim, types) : [];
   for (const child of children.filter(leaves)) remove(changes, child, { ...terms, step: 'prune' });
-  const unwatched = unwatchedTypes(facts, types);
+  const unwatched = unwatchedTypes(snapshot, types);
   const swept = fate.type === 'destroy' ? unwatched : [];
   for (const childType of swept) changes.add({ ...terms, step: 'sweep', type: 'sweep', namespace, childType });
 
@@ -212,23 +211,24 @@ function retire(
 }
 
 /** A namespace keeps its lawful paths after its request has ended, since a moved file must not cut traffic. */
-export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: Claim, asker?: Situation): Closed {
-  const { facts, record, namespace, live, hosted } = claim;
+export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: Claim, asker?: Inputs): Closed {
+  const { snapshot, record, namespace, live, hosted } = claim;
   const { kind, team, name } = record.owner;
   const api = compositionFor(platform, kind)?.api;
-  const restoring = restoreEndsAt(facts, record.owner);
+  const restoring = restoreEndsAt(snapshot, record.owner);
   changes.wakeAt(restoring);
   // Closing on a wrong guess could not be undone, since no request is left to open the path again.
-  if (!api || restoring || facts.backoff || facts.unreadable(POLICY_EXCEPTIONS) || facts.unreadable(TEAMS)) {
-    changes.wakeAt(facts.backoff?.until);
+  if (!api || restoring || snapshot.backoff || snapshot.unreadable(POLICY_EXCEPTIONS) || snapshot.unreadable(TEAMS)) {
+    changes.wakeAt(snapshot.backoff?.until);
     return { record, findings: [] };
   }
   const spec = api.spec.properties?.tier ? { tier: record.tier } : {};
-  const situation =
-    asker ?? situate(platform, { apiVersion: api.apiVersion, kind, metadata: { name, namespace: team }, spec }, facts);
+  const inputs =
+    asker ??
+    inputsOf(platform, { apiVersion: api.apiVersion, kind, metadata: { name, namespace: team }, spec }, snapshot);
   const host = hosted ? { record: readRecord(live) } : undefined;
   const closed = closeNetwork(
-    { ...situation, namespace, live, host, tier: host?.record?.tier },
+    { ...inputs, namespace, live, host, tier: host?.record?.tier },
     record,
     asker !== undefined,
   );
@@ -237,7 +237,7 @@ export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: C
 }
 
 function waitsForDependents(changes: ChangeSet, platform: Platform, { live, hosted, namespace }: Claim): boolean {
-  const dependents = (hosted ? [] : guestRecords(live)).filter(
+  const dependents = (hosted ? [] : dependentRecords(live)).filter(
     ({ state, owner }) => state === 'active' && compositionFor(platform, owner.kind),
   );
   changes.dependents.push(...dependents.map(({ owner }) => ownerKey(owner)));

@@ -3,12 +3,12 @@ import { type Problem, REASONS } from '../../apis/reasons.ts';
 import { DEFAULT_TIER, type Request } from '../../apis/request.ts';
 import { findCondition } from '../../apis/status.ts';
 import { NO_USAGE } from '../../apis/usage.ts';
-import { isDenial } from '../../policies/findings.ts';
-import type { Accepted } from '../acceptance.ts';
 import { decide, type Evaluation } from '../evaluate.ts';
-import type { Facts, Waves } from '../facts.ts';
-import { readinessOf } from '../readiness.ts';
-import type { Situation } from '../situation.ts';
+import type { Inputs } from '../inputs.ts';
+import { readinessOf } from '../objects/readiness.ts';
+import type { Accepted } from '../render/acceptance.ts';
+import { isDenial } from '../rules/findings.ts';
+import type { Snapshot, Waves } from '../snapshot.ts';
 import type { Wave } from './change-set.ts';
 
 const LAST_WAVE = 'production';
@@ -23,16 +23,16 @@ export function isBehind(request: Request, waves: Waves): boolean {
   );
 }
 
-export function skipsWaves({ live }: Pick<Situation, 'live'>): boolean {
+export function skipsWaves({ live }: Pick<Inputs, 'live'>): boolean {
   return live?.metadata.annotations?.[ANNOTATIONS.skipWaves] === 'true';
 }
 
 /** The request's place in a rollout, in the state `Waiting` if it must not be changed yet. Undefined if it has none. */
 export function waveOf(evaluation: Evaluation): Wave | undefined {
-  const { situation, verdict } = evaluation;
-  const { request, facts, tier = DEFAULT_TIER } = situation;
-  const { waves } = facts;
-  if (!waves || !takesPart(situation, waves)) return undefined;
+  const { inputs, verdict } = evaluation;
+  const { request, snapshot, tier = DEFAULT_TIER } = inputs;
+  const { waves } = snapshot;
+  if (!waves || !takesPart(inputs, waves)) return undefined;
   const previous = request.status?.rollout;
   const { wasReady, from } = previous ?? { wasReady: isReady(request), from: request.status?.revision };
   const accepted = verdict.type === 'accepted';
@@ -46,38 +46,38 @@ export function waveOf(evaluation: Evaluation): Wave | undefined {
   return { ...wave, state: previous && waves.isOpen(tier) ? 'Moving' : 'Waiting' };
 }
 
-function takesPart(situation: Situation, waves: Waves): boolean {
-  const { request, record, obstacle } = situation;
+function takesPart(inputs: Inputs, waves: Waves): boolean {
+  const { request, record, obstacle } = inputs;
   // A request with an obstacle says nothing about the platform. It joins its wave when it can be served.
-  if (skipsWaves(situation) || (obstacle && obstacle.reason !== 'InvalidRequest')) return false;
+  if (skipsWaves(inputs) || (obstacle && obstacle.reason !== 'InvalidRequest')) return false;
   const { state = 'Waiting', from } = request.status?.rollout ?? {};
   // Under the platform that it was Ready with, whatever is wrong with it is not the rollout's doing.
   return state === 'Waiting' ? isBehind(request, waves) && record?.state === 'active' : from !== waves.revision;
 }
 
-function isChanged({ situation: { record, facts }, verdict }: Evaluation, wasReady: boolean): boolean {
+function isChanged({ inputs: { record, snapshot }, verdict }: Evaluation, wasReady: boolean): boolean {
   if (verdict.type === 'refused') return wasReady;
-  return verdict.record.rendered !== record?.rendered || (wasReady && failsOwnCheck(verdict, facts));
+  return verdict.record.rendered !== record?.rendered || (wasReady && failsOwnCheck(verdict, snapshot));
 }
 
 /** A readiness check is code, and leaves no trace in what is rendered. A changed one shows only in its answer. */
-function failsOwnCheck({ children }: Accepted, facts: Facts): boolean {
+function failsOwnCheck({ children }: Accepted, snapshot: Snapshot): boolean {
   return children.some(({ object, readiness }) => {
-    const live = readiness?.check && readiness.blocking !== false && facts.get(object, object.metadata);
+    const live = readiness?.check && readiness.blocking !== false && snapshot.get(object, object.metadata);
     return live && readinessOf(live, readiness) !== 'ready';
   });
 }
 
 function lacksOnlyBudget(evaluation: Evaluation, waves: Waves): boolean {
-  const { situation, verdict } = evaluation;
-  if (verdict.type !== 'refused' || verdict.problem.reason !== 'PolicyDenied' || !waves.mayFreeBudget(situation.owner))
+  const { inputs, verdict } = evaluation;
+  if (verdict.type !== 'refused' || verdict.problem.reason !== 'PolicyDenied' || !waves.mayFreeBudget(inputs.owner))
     return false;
-  const usage: Facts['usage'] = (...share) => ({ ...situation.facts.usage(...share), others: NO_USAGE });
-  return decide({ ...situation, facts: { ...situation.facts, usage } }, evaluation).verdict.type === 'accepted';
+  const usage: Snapshot['usage'] = (...share) => ({ ...inputs.snapshot.usage(...share), others: NO_USAGE });
+  return decide({ ...inputs, snapshot: { ...inputs.snapshot, usage } }, evaluation).verdict.type === 'accepted';
 }
 
 /** Whether a refusal comes from an edit, a Team or an exception, and would have come under the old platform too. */
-function isRefusedByItself({ situation: { request }, findings }: Evaluation, revision: string): boolean {
+function isRefusedByItself({ inputs: { request }, findings }: Evaluation, revision: string): boolean {
   const { rollout, exceptions = [] } = request.status ?? {};
   if (rollout?.state === 'Broken') return false;
   const denials = findings.filter((finding) => isDenial(finding) && !finding.subject);

@@ -13,11 +13,11 @@ import { isRecord, type KubeObject } from '../../apis/object.ts';
 import { formatPath, type Path, parsePath, valueAt } from '../../apis/path.ts';
 import type { OwnerRecord } from '../../apis/record.ts';
 import { higherTier } from '../../apis/request.ts';
-import { type Finding, isDenial } from '../../policies/findings.ts';
 import { sharingDeadline } from '../deadline.ts';
-import { judgeRequest } from '../judge.ts';
-import { render } from '../render.ts';
-import { type Situation, situate } from '../situation.ts';
+import { type Inputs, inputsOf } from '../inputs.ts';
+import { render } from '../render/render.ts';
+import { type Finding, isDenial } from '../rules/findings.ts';
+import { judgeRequest } from '../rules/judge.ts';
 import { distinct, intersect, isCovered, openingsFor, withOpenings } from './intersection.ts';
 import { describePath, networkChanges } from './paths.ts';
 
@@ -34,13 +34,13 @@ export interface Closed {
  * The network of a request that is not being accepted: what was last accepted, less what the rules now deny and, with
  * `followRequest`, less what the request no longer asks for. It never opens anything.
  */
-export function closeNetwork(situation: Situation, record: OwnerRecord, followRequest: boolean): Closed {
+export function closeNetwork(inputs: Inputs, record: OwnerRecord, followRequest: boolean): Closed {
   if (!record.fences?.some(isNetworkPolicy)) return { record, findings: [] };
   // A refused change of tier loosens nothing, and is not judged by a tier that it never got.
   const recorded = {
-    ...situation,
+    ...inputs,
     record,
-    tier: situation.host ? higherTier(record.tier, situation.tier) : record.tier,
+    tier: inputs.host ? higherTier(record.tier, inputs.tier) : record.tier,
   };
   return sharingDeadline(() => {
     const asked = followRequest ? askedNetwork(recorded) : undefined;
@@ -62,21 +62,21 @@ const NETWORK = ['spec', 'network'];
 const listOf = (direction: Direction): Path => [...NETWORK, PEER_FIELDS[direction]];
 const startsWith = (path: Path, prefix: Path): boolean => prefix.every((step, index) => path[index] === step);
 
-/** The situation of the request without some fields or list entries. A field with a default gets that. */
-function without(situation: Situation, paths: readonly Path[]): Situation {
-  const request = structuredClone(situation.request);
+/** The inputs of the request without some fields or list entries. A field with a default gets that. */
+function without(inputs: Inputs, paths: readonly Path[]): Inputs {
+  const request = structuredClone(inputs.request);
   for (const path of paths) {
     const [parent, step] = [valueAt(request, path.slice(0, -1)), path.at(-1)];
     if (Array.isArray(parent)) parent.splice(Number(step), 1);
     else if (isRecord(parent)) delete parent[String(step)];
   }
-  return { ...situation, request, violations: situate(situation.platform, request, situation.facts).violations };
+  return { ...inputs, request, violations: inputsOf(inputs.platform, request, inputs.snapshot).violations };
 }
 
 /** The rendered objects, or the field that keeps the request from being rendered, where that can be told. */
-function tryRender(situation: Situation): { objects?: KubeObject[]; fault?: Path; threw?: boolean } {
-  const [violation] = situation.violations;
-  const rendered = violation ? undefined : render(situation);
+function tryRender(inputs: Inputs): { objects?: KubeObject[]; fault?: Path; threw?: boolean } {
+  const [violation] = inputs.violations;
+  const rendered = violation ? undefined : render(inputs);
   if (rendered?.type === 'rendered') return { objects: rendered.children.map(({ object }) => object) };
   const path = violation?.path ?? parsePath(rendered?.path ?? '');
   const entry = path.findIndex((step) => typeof step === 'number');
@@ -85,21 +85,21 @@ function tryRender(situation: Situation): { objects?: KubeObject[]; fault?: Path
 }
 
 /** Renders the request without the fields that are at fault, since those usually have nothing to do with its network. */
-function askedNetwork(situation: Situation): Asked {
+function askedNetwork(inputs: Inputs): Asked {
   const faults: Path[] = [];
-  let attempt = tryRender(situation);
+  let attempt = tryRender(inputs);
   while (!attempt.objects && faults.length < MOST_FAULTS) {
-    const fields = attempt.threw ? Object.keys(situation.request.spec).map((field) => ['spec', field]) : [];
-    const fault = attempt.fault ?? fields.find((field) => tryRender(without(situation, [...faults, field])).objects);
+    const fields = attempt.threw ? Object.keys(inputs.request.spec).map((field) => ['spec', field]) : [];
+    const fault = attempt.fault ?? fields.find((field) => tryRender(without(inputs, [...faults, field])).objects);
     if (!fault) break;
     faults.push(fault);
-    attempt = tryRender(without(situation, faults));
+    attempt = tryRender(without(inputs, faults));
   }
   if (!attempt.objects) return { policies: [], doubtful: DIRECTIONS, denied: new Set() };
 
-  const { entries, paths } = deniedEntries(faults.length > 0 ? without(situation, faults) : situation, attempt.objects);
+  const { entries, paths } = deniedEntries(faults.length > 0 ? without(inputs, faults) : inputs, attempt.objects);
   // In a kind without spec.network, any of its own fields may stand for a path.
-  const hasLists = situation.composition.api.spec.properties?.network?.properties?.allowTo !== undefined;
+  const hasLists = inputs.composition.api.spec.properties?.network?.properties?.allowTo !== undefined;
   const concerns = (direction: Direction, fault: Path): boolean =>
     hasLists ? startsWith(listOf(direction), fault) || startsWith(fault, listOf(direction)) : fault[1] !== 'access';
   return {
@@ -110,8 +110,8 @@ function askedNetwork(situation: Situation): Asked {
 }
 
 /** A rule may read `spec.network` rather than the policies. An entry is to blame if the denial goes with it. */
-function deniedEntries(situation: Situation, objects: readonly KubeObject[]): { entries: string[]; paths: Path[] } {
-  const denials = judgeRequest(situation, objects).findings.filter(isDenial);
+function deniedEntries(inputs: Inputs, objects: readonly KubeObject[]): { entries: string[]; paths: Path[] } {
+  const denials = judgeRequest(inputs, objects).findings.filter(isDenial);
   const paths = distinct(denials.map(({ path }) => parsePath(path))).filter((path) => startsWith(path, NETWORK));
   const rulesOf = (rendered: readonly KubeObject[]): Set<string> =>
     new Set(
@@ -126,7 +126,7 @@ function deniedEntries(situation: Situation, objects: readonly KubeObject[]): { 
   const entries = paths
     .filter((path) => typeof path[3] === 'number')
     .flatMap((path) => {
-      const rest = without(situation, [path.slice(0, 4)]);
+      const rest = without(inputs, [path.slice(0, 4)]);
       const remaining = tryRender(rest).objects;
       const helps = remaining && judgeRequest(rest, remaining).findings.filter(isDenial).length < denials.length;
       return helps ? [...rulesOf(objects).difference(rulesOf(remaining))] : [];
@@ -161,10 +161,10 @@ function narrowed({ fences = [] }: OwnerRecord, { policies, doubtful, denied }: 
 
 /** Rules judge a whole set, so each path is put back in turn, and stays unless that brings a new denial. */
 function allowedNetwork(
-  situation: Situation,
+  inputs: Inputs,
   guardrails: readonly KubeObject[],
 ): { fences: KubeObject[]; findings: Finding[] } {
-  const judge = (fences: KubeObject[]) => ({ fences, findings: judgeRequest(situation, fences).findings });
+  const judge = (fences: KubeObject[]) => ({ fences, findings: judgeRequest(inputs, fences).findings });
   const denialsOf = ({ findings }: { findings: Finding[] }): Set<string> =>
     new Set(findings.filter(isDenial).map(({ rule, message }) => `${rule} ${message}`));
   const whole = judge([...guardrails]);
@@ -201,6 +201,6 @@ function describeDoubt(guardrails: readonly KubeObject[], { policies, doubtful }
   );
   const fault = doubtful.length === 1 && doubtful[0] ? formatPath(listOf(doubtful[0])) : 'that';
   return paths.length > 0
-    ? `Until ${fault} is mended, these paths stay open: ${paths.map(describePath).join('; ')}.`
+    ? `Until ${fault} is fixed, these paths stay open: ${paths.map(describePath).join('; ')}.`
     : undefined;
 }

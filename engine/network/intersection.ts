@@ -18,7 +18,7 @@ type Peer = PolicyPeer | undefined;
 const peersOf = ({ peers }: Opening): readonly Peer[] => (peers.length > 0 ? peers : [undefined]);
 
 /** Selectors are compared by their terms, so two spellings of one namespace have nothing in common. That errs closed. */
-export function selectsWithin(inner: LabelSelector | undefined, outer: LabelSelector | undefined): boolean {
+function selectsWithin(inner: LabelSelector | undefined, outer: LabelSelector | undefined): boolean {
   const terms = termsOf(inner);
   return termsOf(outer).every((term) => terms.includes(term));
 }
@@ -72,6 +72,23 @@ function commonPort(one: PolicyPort, other: PolicyPort): PolicyPort[] {
   return port <= endPort && portWithin({ ...one, port, endPort }, other) ? [{ ...one, port, endPort }] : [];
 }
 
+/** The ports that two rules both open. As in a rule, an empty list is every port; undefined is none. */
+export function commonPorts(own: readonly PolicyPort[], theirs: readonly PolicyPort[]): PolicyPort[] | undefined {
+  if (own.length === 0 || theirs.length === 0) return [...own, ...theirs];
+  const common = own.flatMap((one) => theirs.flatMap((other) => commonPort(one, other)));
+  return common.length > 0 ? common : undefined;
+}
+
+/** As `commonPorts`, for a question that must err open: a named port could be any number. */
+export function possiblyCommonPorts(
+  own: readonly PolicyPort[],
+  theirs: readonly PolicyPort[],
+): PolicyPort[] | undefined {
+  const widened = (ports: readonly PolicyPort[]): PolicyPort[] =>
+    ports.map((one) => (typeof one.port === 'string' ? { protocol: one.protocol } : one));
+  return commonPorts(own, widened(theirs)) ?? commonPorts(widened(own), theirs);
+}
+
 /** Whether every peer and port of a rule is opened by one of the others. */
 export function isCovered(opening: Opening, by: readonly Opening[]): boolean {
   return peersOf(opening).every((peer) => {
@@ -87,10 +104,8 @@ export function intersect(opening: Opening, others: readonly Opening[]): Opening
   if (isCovered(opening, others)) return [opening];
   const parts = others.flatMap((other): Opening[] => {
     const peers = peersOf(opening).flatMap((own) => peersOf(other).flatMap((peer) => commonPeers(own, peer)));
-    const [own, theirs] = [opening.ports, other.ports];
-    const limited = own.length > 0 && theirs.length > 0;
-    const ports = limited ? own.flatMap((one) => theirs.flatMap((port) => commonPort(one, port))) : [...own, ...theirs];
-    if (peers.length === 0 || (limited && ports.length === 0)) return [];
+    const ports = commonPorts(opening.ports, other.ports);
+    if (peers.length === 0 || !ports) return [];
     return [{ peers: peers.every((peer) => peer !== undefined) ? distinct(peers) : [], ports: distinct(ports) }];
   });
   return distinct(parts);

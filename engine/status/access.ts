@@ -1,9 +1,10 @@
+import type { Withholding } from '../../apis/revocation.ts';
 import type { AccessStatus } from '../../apis/status.ts';
 import { readSubject } from '../../apis/subject.ts';
 import { formatTime, parseTime } from '../../apis/time.ts';
-import type { WantedAccess } from '../access-plan.ts';
-import type { GrantBinding } from '../bindings.ts';
-import { grantKey, type Withholding } from '../grants.ts';
+import type { GrantBinding } from '../access/bindings.ts';
+import { grantKey } from '../access/grants.ts';
+import type { WantedAccess } from '../access/wanted.ts';
 
 const MAX_ENTRIES = 500;
 

@@ -4,13 +4,13 @@ import type { Request } from '../../apis/request.ts';
 import { LISTED_IN_STATUS, type RequestStatus } from '../../apis/status.ts';
 import type { Team } from '../../apis/team.ts';
 import { formatTime } from '../../apis/time.ts';
-import type { Finding } from '../../policies/findings.ts';
-import { ownBindings } from '../access-plan.ts';
-import { readBinding } from '../bindings.ts';
-import type { Facts } from '../facts.ts';
+import { readBinding } from '../access/bindings.ts';
+import { ownBindings } from '../access/wanted.ts';
 import type { ChangeSet, Repair } from '../lifecycle/change-set.ts';
 import { claimsOf } from '../lifecycle/teardown.ts';
 import { waveAfter, waveWhileUnjudged } from '../lifecycle/waves.ts';
+import type { Finding } from '../rules/findings.ts';
+import type { Snapshot } from '../snapshot.ts';
 import { accessStatusOf } from './access.ts';
 import { type Standing, shorten } from './conditions.ts';
 
@@ -29,27 +29,32 @@ export interface Statement extends Pick<Standing, 'problems' | 'settled'> {
   details(stalled: boolean): object;
 }
 
-export function teamStatement(team: Team, changes: ChangeSet, execution: Execution, facts: Facts): Statement {
+export function teamStatement(team: Team, changes: ChangeSet, execution: Execution, snapshot: Snapshot): Statement {
   return {
     problems: execution.problems,
     settled: { type: 'Ready', message: `Its owners can file requests in the namespace ${team.metadata.name}.` },
     details: () => ({
       namespace: changes.wanted?.namespace,
-      ...accessAndRepair(team.status, changes, execution, facts),
+      ...accessAndRepair(team.status, changes, execution, snapshot),
     }),
   };
 }
 
-/** `facts` are those after the execution. What a reconcile did not find out stays as the status has it. */
-export function requestStatement(request: Request, changes: ChangeSet, execution: Execution, facts: Facts): Statement {
+/** `snapshot` are those after the execution. What a reconcile did not find out stays as the status has it. */
+export function requestStatement(
+  request: Request,
+  changes: ChangeSet,
+  execution: Execution,
+  snapshot: Snapshot,
+): Statement {
   const { observedGeneration, conditions, ...previous } = request.status ?? {};
   const status = {
     ...previous,
-    ...judged(changes, facts),
-    ...placed(changes, execution, facts),
-    ...accessAndRepair(previous, changes, execution, facts),
+    ...judged(changes, snapshot),
+    ...placed(changes, execution, snapshot),
+    ...accessAndRepair(previous, changes, execution, snapshot),
   };
-  const wave = changes.rollout ? changes.rollout.wave : waveWhileUnjudged(request, facts.waves);
+  const wave = changes.rollout ? changes.rollout.wave : waveWhileUnjudged(request, snapshot.waves);
   const details = (stalled: boolean): object => ({
     ...status,
     rollout: waveAfter(wave, execution.problems, stalled, !execution.inconclusive && changes.rollout !== undefined),
@@ -82,7 +87,7 @@ export const foreignFinalizers = ({ metadata }: Request): string[] =>
 
 type Fields = Partial<RequestStatus>;
 
-function judged({ evaluation, rollout, accepted, ended }: ChangeSet, facts: Facts): Fields {
+function judged({ evaluation, rollout, accepted, ended }: ChangeSet, snapshot: Snapshot): Fields {
   if (!evaluation) return ended ? { exceptions: undefined } : {};
   const { findings, verdict } = evaluation;
   const waivers = new Map(
@@ -93,24 +98,24 @@ function judged({ evaluation, rollout, accepted, ended }: ChangeSet, facts: Fact
   return {
     findings: orNone(listed(findings)),
     exceptions,
-    ...(accepted && { revision: facts.waves?.revision }),
+    ...(accepted && { revision: snapshot.waves?.revision }),
     ...(ended && verdict.type === 'accepted' && { expiresAt: verdict.record.expiresAt }),
   };
 }
 
-function placed({ accepted, ended, evaluation, owner }: ChangeSet, execution: Execution, facts: Facts): Fields {
+function placed({ accepted, ended, evaluation, owner }: ChangeSet, execution: Execution, snapshot: Snapshot): Fields {
   if (ended && !evaluation) {
     const tornDown = ['revoke', 'verify', 'outside', 'prune', 'sweep'].every((step) => execution.succeeded(step));
     // A namespace that Berth itself is deleting is not lost, so a revived request gets a new one unasked.
     const retired =
-      execution.succeeded('retire') || claimsOf(facts, owner).some(({ live }) => live.metadata.deletionTimestamp);
+      execution.succeeded('retire') || claimsOf(snapshot, owner).some(({ live }) => live.metadata.deletionTimestamp);
     return tornDown && retired ? { namespaceUid: undefined, outputs: undefined, notReady: undefined } : {};
   }
   if (!accepted || !evaluation || !execution.succeeded('finalizer') || !execution.succeeded('record')) return {};
-  const { namespace } = evaluation.situation;
+  const { namespace } = evaluation.inputs;
   return {
     namespace,
-    ...(execution.succeeded('guardrails') && { namespaceUid: facts.namespace(namespace)?.metadata.uid }),
+    ...(execution.succeeded('guardrails') && { namespaceUid: snapshot.namespace(namespace)?.metadata.uid }),
     expiresAt: accepted.record.expiresAt,
     outputs: Object.keys(accepted.outputs).length > 0 ? { ...accepted.outputs } : undefined,
     notReady: orNone(execution.notReady.toSorted().slice(0, LISTED_IN_STATUS)),
@@ -121,21 +126,21 @@ function accessAndRepair(
   previous: Pick<RequestStatus, 'access' | 'lastRepair'> = {},
   { wanted, ended }: ChangeSet,
   { repairs }: Execution,
-  facts: Facts,
+  snapshot: Snapshot,
 ): Fields {
   // A request that arrives expired is never served, so none of its grants is pending.
   const access = wanted
     ? accessStatusOf(
         previous.access,
         { ...wanted, ended: wanted.ended ?? ended },
-        ownBindings(wanted, facts).map(readBinding),
-        facts.now,
+        ownBindings(wanted, snapshot).map(readBinding),
+        snapshot.now,
       )
     : previous.access;
   const repair = repairs.findLast(({ manager }) => manager) ?? repairs.at(-1);
   return {
     access: orNone(access),
-    lastRepair: repair ? { ...repair, at: formatTime(facts.now) } : previous.lastRepair,
+    lastRepair: repair ? { ...repair, at: formatTime(snapshot.now) } : previous.lastRepair,
   };
 }
 
@@ -154,6 +159,6 @@ function listed(findings: readonly Finding[]): RequestStatus['findings'] {
     }));
 }
 
-function orNone<T>(list: T[] | undefined): T[] | undefined {
+export function orNone<T>(list: T[] | undefined): T[] | undefined {
   return list?.length ? list : undefined;
 }

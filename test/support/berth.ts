@@ -3,10 +3,10 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { REVOCATIONS } from '../../apis/revocation.ts';
-import { loadPlatform } from '../../cli/platform/load.ts';
-import { Cache } from '../../controller/kube/cache.ts';
-import { KubeClient } from '../../controller/kube/client.ts';
 import { installObjects } from '../../install/install.ts';
+import { Cache } from '../../kube/cache.ts';
+import { KubeClient } from '../../kube/client.ts';
+import { loadPlatform } from '../../platform/load.ts';
 import { adminOf } from './admin.ts';
 import { startTestCluster } from './cluster.ts';
 import { startProxy } from './proxy.ts';
@@ -123,7 +123,7 @@ export async function startBerth({ platform = 'berth.config.ts', controller = tr
   const killControllers = () => Promise.all([...running].map((each) => each.kill()));
   const writes = () => proxy.seen((seen) => seen.write && !seen.path.includes('/leases'));
 
-  /** Waits until the controllers have synced, have no pass running or queued, and have stopped calling. */
+  /** Waits until the controllers have synced, have no reconcile running or queued, and have stopped calling. */
   async function settled() {
     const activity = async () => {
       const sum = async (name: string) =>

@@ -1,5 +1,5 @@
 import { setImmediate as settle } from 'node:timers/promises';
-import type { Clock } from '../../controller/runtime/clock.ts';
+import type { Clock } from '../../kube/clock.ts';
 
 /** A clock that moves only when told to. */
 export class VirtualClock implements Clock {

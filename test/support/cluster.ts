@@ -5,12 +5,12 @@ import { request as httpRequest } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll } from 'vitest';
-import { helm, kubectl } from '../../cli/local/catalog.ts';
-import { type ClusterOptions, startCluster } from '../../cli/local/cluster.ts';
-import { type Endpoint, kubeconfigFor } from '../../cli/local/credentials.ts';
-import { FILES } from '../../cli/local/flags.ts';
-import { findPrograms } from '../../cli/local/programs.ts';
-import { type Call, call } from '../../cli/local/request.ts';
+import { helm, kubectl } from '../../local/catalog.ts';
+import { type ClusterOptions, startCluster } from '../../local/cluster.ts';
+import { type Endpoint, kubeconfigFor } from '../../local/credentials.ts';
+import { FILES } from '../../local/flags.ts';
+import { findPrograms } from '../../local/programs.ts';
+import { type Call, call } from '../../local/request.ts';
 import { type RunOptions, run } from './run.ts';
 
 export type TestCluster = Awaited<ReturnType<typeof startTestCluster>>;

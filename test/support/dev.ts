@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { call } from '../../cli/local/request.ts';
+import { call } from '../../local/request.ts';
 import { CLI, type RunOptions, start } from './run.ts';
 import { eventually } from './wait.ts';
 

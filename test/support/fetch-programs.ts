@@ -1,6 +1,6 @@
-import { controlPlane, kubectl } from '../../cli/local/catalog.ts';
-import { POSTGRESQL } from '../../cli/local/postgres.ts';
-import { findPrograms } from '../../cli/local/programs.ts';
+import { controlPlane, kubectl } from '../../local/catalog.ts';
+import { POSTGRESQL } from '../../local/postgres.ts';
+import { findPrograms } from '../../local/programs.ts';
 
 /** Runs once before the tests, so that a slow first download shows its progress and counts against no deadline. */
 export async function setup() {

@@ -41,6 +41,7 @@ const STEPS = {
   edit: step(12, 'edit', { name, wish }),
   delete: step(3, 'delete', { name, withoutFinalizer: sometimes([true], 3) }),
   waive: step(6, 'waive', { rule: oneOf([RETENTION, NETWORK]), how: oneOf(['grant', 'grant', 'lapse', 'delete']) }),
+  lapseAndDelete: step(2, 'lapseAndDelete', { how: oneOf(['lapse', 'delete']) }),
   list: step(1, 'list', { members: fc.subarray(USERS, { minLength: 2 }) }),
   toggleLockout: step(1, 'toggleLockout', { who }),
   intrude: step(2, 'intrude', { name, role, who: oneOf([...USERS, 'mallory']) }),
@@ -154,6 +155,13 @@ export class History {
     this.#waived[how === 'grant' ? 'add' : 'delete'](rule);
   }
 
+  async lapseAndDelete({ how }) {
+    await this.waive({ rule: RETENTION, how });
+    await this.delete({ name: 'live' });
+    const { deleted, wish, mayGo } = this.#environments.live;
+    if (deleted === 'held' && wish.deletionPolicy === 'Delete' && !mayGo) this.#seen.add('retained against Delete');
+  }
+
   async list({ members }) {
     const spec = { members: members.map((who) => ({ user: this.#user(who) })), budget: { cpu: 15 } };
     await this.#berth.file('Team', this.#team, spec);
@@ -227,12 +235,11 @@ export class History {
 
   /** No namespace goes without a yes that stood. */
   async #checkData(name) {
-    const { data, mayGo, wish, deleted } = this.#environments[name];
+    const { data, mayGo } = this.#environments[name];
     if (!data) return;
     const now = await this.#berth.get('ConfigMap', `${this.#namespace(name)}/data`);
     if (!mayGo) expect(now, `the data of ${this.#id(name)}`).toEqual(data);
     if (now?.metadata.uid !== data.metadata.uid) this.#seen.add('destroyed');
-    else if (deleted === 'held' && wish.deletionPolicy === 'Delete') this.#seen.add('retained against Delete');
   }
 
   /** No path is open that is not both asked for and allowed, and a request that is served has all of its paths. */

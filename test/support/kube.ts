@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { TestContext } from 'vitest';
-import { Cache } from '../../controller/kube/cache.ts';
-import { type ConnectOptions, KubeClient } from '../../controller/kube/client.ts';
+import { Cache } from '../../kube/cache.ts';
+import { type ConnectOptions, KubeClient } from '../../kube/client.ts';
 import type { TestCluster } from './cluster.ts';
 import { startProxy } from './proxy.ts';
 import { eventually } from './wait.ts';

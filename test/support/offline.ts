@@ -1,8 +1,8 @@
 import { API_VERSION } from '../../apis/kind.ts';
 import defaults from '../../berth.config.ts';
-import { examine } from '../../cli/check/examine.ts';
-import { parseManifests } from '../../cli/files/manifests.ts';
-import { toYaml } from '../../cli/output/yaml.ts';
+import { examine } from '../../check/examine.ts';
+import { parseManifests } from '../../manifests/manifests.ts';
+import { toYaml } from '../../output/yaml.ts';
 
 export const NOW = Date.parse('2030-01-01T00:00:00Z');
 

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import pg from 'pg';
 import { afterAll, beforeAll } from 'vitest';
-import { startPostgres } from '../../cli/local/postgres.ts';
-import { outsideId } from '../../controller/outside/identity.ts';
+import { outsideId } from '../../controller/outside/call.ts';
+import { startPostgres } from '../../local/postgres.ts';
 import type { Berth } from './berth.ts';
 
 export const PLATFORM = 'examples/postgres/berth.config.ts';

@@ -5,10 +5,10 @@ import { type AddressInfo, createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { onTestFinished } from 'vitest';
-import { condaPackage } from '../../cli/local/catalog.ts';
-import { installRelease } from '../../cli/local/download.ts';
-import { findPrograms } from '../../cli/local/programs.ts';
-import { startSupervisor } from '../../cli/local/supervisor.ts';
+import { condaPackage } from '../../local/catalog.ts';
+import { installRelease } from '../../local/download.ts';
+import { findPrograms } from '../../local/programs.ts';
+import { startSupervisor } from '../../local/supervisor.ts';
 import { ROOT } from './run.ts';
 
 const CACHE = join(ROOT, 'node_modules/.cache/promtool');

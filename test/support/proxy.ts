@@ -6,7 +6,7 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createCertificate, type Endpoint } from '../../cli/local/credentials.ts';
+import { createCertificate, type Endpoint } from '../../local/credentials.ts';
 
 export interface Seen {
   method: string;

@@ -4,16 +4,16 @@ import { RECORD_VERSION } from '../../apis/record.ts';
 import { toRbacSubject } from '../../apis/subject.ts';
 import { formatTime } from '../../apis/time.ts';
 import defaults from '../../berth.config.ts';
-import { Fleet } from '../../cli/fleet/fleet.ts';
-import { Snapshot } from '../../cli/review/snapshot.ts';
-import { namespaceOf } from '../../engine/acceptance.ts';
-import { wantedBindings } from '../../engine/access-plan.ts';
-import { buildBinding } from '../../engine/bindings.ts';
+import { buildBinding } from '../../engine/access/bindings.ts';
+import { ownerGrants, TEAM_ROLES } from '../../engine/access/grants.ts';
+import { wantedBindings } from '../../engine/access/wanted.ts';
 import { evaluate } from '../../engine/evaluate.ts';
-import { ownerGrants, TEAM_ROLES } from '../../engine/grants.ts';
+import { Fleet } from '../../engine/fleet.ts';
 import { retainedRecord } from '../../engine/lifetime.ts';
+import { namespaceOf } from '../../engine/render/acceptance.ts';
 import { accessStatusOf } from '../../engine/status/access.ts';
 import { installObjects } from '../../install/install.ts';
+import { Inventory } from '../../review/inventory.ts';
 import { ANYONE } from './admin.ts';
 import { manifest, NOW } from './offline.ts';
 
@@ -87,9 +87,9 @@ export class Sample {
   environment(id: string, spec = {}, { retained = false, ...status } = {}) {
     const [team, name] = id.split('/');
     const request = manifest('Environment', name, spec, team);
-    const { situation, verdict, grants, findings } = evaluate(this.#platform, request, this.#fleet);
+    const { inputs, verdict, grants, findings } = evaluate(this.#platform, request, this.#fleet);
     if (verdict.type !== 'accepted') throw new Error(verdict.problem.message);
-    const { owner, namespace, composition } = situation;
+    const { owner, namespace, composition } = inputs;
     this.#applied(namespaceOf(namespace, retained ? retainedRecord(verdict.record) : verdict.record), owner);
     for (const { object } of verdict.children) this.#applied(object, owner);
     if (retained) return this;
@@ -116,11 +116,11 @@ export class Sample {
     return this.add(manifest('Revocation', `${team}-${name}-${this.objects.length.toString(16)}`, evidence));
   }
 
-  snapshot(objects = this.objects) {
-    const snapshot = new Snapshot('https://kubernetes.example.com', NOW);
-    snapshot.requestPlurals.push(...this.#platform.compositions.map(({ api }) => api.plural));
-    for (const object of objects) snapshot.put(object);
-    return snapshot;
+  inventory(objects = this.objects) {
+    const inventory = new Inventory('https://kubernetes.example.com', NOW);
+    inventory.requestPlurals.push(...this.#platform.compositions.map(({ api }) => api.plural));
+    for (const object of objects) inventory.put(object);
+    return inventory;
   }
 
   #bind(access) {

@@ -3,7 +3,7 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { createCertificate } from '../../cli/local/credentials.ts';
+import { createCertificate } from '../../local/credentials.ts';
 import type { Berth } from './berth.ts';
 import { eventually } from './wait.ts';
 

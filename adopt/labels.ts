@@ -1,0 +1,119 @@
+import { LABELS } from '../apis/marks.ts';
+import type { KubeObject } from '../apis/object.ts';
+import { nameOf } from '../apis/object.ts';
+import { valueAt } from '../apis/path.ts';
+import { isStricter, POD_SECURITY_ENFORCE } from '../apis/pod-security.ts';
+import { DEFAULT_TIER, higherTier, type Tier } from '../apis/request.ts';
+import { some } from '../output/text.ts';
+import type { Decision, Drafted } from './decision.ts';
+import type { Survey } from './survey.ts';
+import { type PodSpec, podSpecOf } from './usage.ts';
+
+const TRACKED =
+  /^(meta\.helm\.sh\/release-name|argocd\.argoproj\.io\/(tracking-id|instance)|(kustomize|helm)\.toolkit\.fluxcd\.io\/name)$/;
+
+/** What adoption does to the namespace's own labels, and who else believes that the namespace is theirs. */
+export function labelDecisions({ metadata }: KubeObject, rendered: Readonly<Record<string, string>>): Decision[] {
+  const { labels = {}, annotations = {} } = metadata;
+  const decisions = Object.entries({ ...rendered, [LABELS.managedBy]: 'berth' })
+    .filter(([key, value]) => key !== POD_SECURITY_ENFORCE && (labels[key] ?? value) !== value)
+    .map(
+      ([key, value]): Decision => ({
+        topic: 'labels',
+        message: `The label ${key}=${labels[key]} will be overwritten with ${value}.`,
+      }),
+    );
+
+  const added = Object.entries(rendered).filter(([key]) => key !== POD_SECURITY_ENFORCE && !(key in labels));
+  const list = [...added.map(([key, value]) => `${key}=${value}`), "Berth's own"].join(', ');
+  decisions.push({
+    topic: 'labels',
+    message: `These labels are added, and other namespaces' network policies may select by them: ${list}.`,
+  });
+
+  const tracker = Object.keys({ ...labels, ...annotations }).find((key) => TRACKED.test(key));
+  const manager = labels[LABELS.managedBy] === undefined ? undefined : LABELS.managedBy;
+  if (tracker ?? manager) {
+    const message = `Another tool manages this namespace (see ${tracker ?? manager}). Have it let go without deleting the namespace, or it may undo Berth's labels or prune it.`;
+    decisions.push({ topic: 'labels', message });
+  }
+  return decisions;
+}
+
+/** Asks for a strict level that the namespace has today. `rendered` is the level that the platform alone would set. */
+export function draftPodSecurity(
+  { namespace, consumers }: Survey,
+  rendered: string | undefined,
+  offered: boolean,
+): Drafted<string | undefined> {
+  const { name, labels = {} } = namespace.metadata;
+  const today = labels[POD_SECURITY_ENFORCE];
+  if (today === 'restricted' || isStricter(today, rendered)) {
+    const message = `Pod Security enforces ${today} today, and adoption keeps that level.`;
+    return { value: offered ? today : undefined, decisions: [{ topic: 'labels', message }] };
+  }
+  if (!isStricter(rendered, today)) return { value: undefined, decisions: [] };
+
+  const breaking = consumers.filter((object) => reachesHost(podSpecOf(object) ?? {})).map(nameOf);
+  // With no label, nobody chose the level of today, so only pods that plainly break the new one call for a choice.
+  const mustChoose = offered && (today !== undefined || breaking.length > 0);
+  const message = [
+    `Pod Security will enforce ${rendered}, where it enforces ${today ?? "the cluster's default"} today.`,
+    'Pods that break it keep running, but cannot be made again.',
+    ...(breaking.length > 0 ? [`These reach into their node: ${some(breaking)}.`] : []),
+    ...(mustChoose ? [`To accept that, write ${rendered}.`] : []),
+    'This lists such pods, and changes nothing:',
+  ].join(' ');
+  const decision: Decision = {
+    topic: 'labels',
+    message,
+    command: `kubectl label --dry-run=server --overwrite namespace ${name} ${POD_SECURITY_ENFORCE}=${rendered}`,
+    undecided: mustChoose ? 'spec.podSecurity' : undefined,
+  };
+  return { value: undefined, decisions: [decision] };
+}
+
+/** The usual ways of breaking the baseline level. The API server's dry run finds the rest. */
+function reachesHost(pod: PodSpec): boolean {
+  const { containers = [], initContainers = [], volumes = [] } = pod;
+  return (
+    ['hostNetwork', 'hostPID', 'hostIPC'].some((field) => valueAt(pod, [field])) ||
+    volumes.some(({ hostPath }) => hostPath) ||
+    [...containers, ...initContainers].some(
+      ({ securityContext, ports = [] }) => securityContext?.privileged || ports.some(({ hostPort }) => hostPort),
+    )
+  );
+}
+
+const TIER_LABEL = /(^|[/._-])(env|environment|stage|tier)([._-](name|type))?$/i;
+
+// Nothing suggests a preview, since a preview is deleted with its data.
+const WORDS: readonly (readonly [Tier, RegExp])[] = [
+  ['production', /(?<!(non|pre)[._-])(?<![a-z])(prod|production|prd|live)(?![a-z])/i],
+  ['staging', /(?<![a-z])(staging|stage|stg|uat|pre[._-]?prod(uction)?)(?![a-z])/i],
+];
+
+/** The tier that was chosen, or else the highest that the namespace's labels or name suggest. */
+export function draftTier({ metadata: { name, labels = {} } }: KubeObject, chosen: Tier | undefined): Drafted<Tier> {
+  const clues = [
+    ...Object.entries(labels)
+      .filter(([key]) => TIER_LABEL.test(key))
+      .map(([key, text]) => ({ text, source: `The label ${key}=${text}` })),
+    { text: name, source: "The namespace's name" },
+  ];
+  const [found] = WORDS.flatMap(([tier, words]) =>
+    clues.filter(({ text }) => words.test(text)).map(({ source }) => ({ tier, source })),
+  );
+  const value = chosen ?? found?.tier ?? DEFAULT_TIER;
+  const say = (message: string): Drafted<Tier> => ({ value, decisions: [{ topic: 'tier', message }] });
+  if (!chosen) {
+    return say(
+      found
+        ? `${found.source} suggests ${value}, so that is drafted. To draft another, pass --tier.`
+        : `Nothing marks this namespace as production or staging, so ${value} is drafted. To draft another, pass --tier.`,
+    );
+  }
+  return found && higherTier(chosen, found.tier) !== chosen
+    ? say(`${found.source} suggests ${found.tier}, whose rules will not protect it as ${chosen}.`)
+    : { value, decisions: [] };
+}

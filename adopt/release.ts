@@ -1,0 +1,121 @@
+import { ANNOTATIONS, describeOwner, LABELS, MARK_PREFIX, markedOwner, ownerKey } from '../apis/marks.ts';
+import { isDnsLabel } from '../apis/names.ts';
+import type { KubeObject, Resource } from '../apis/object.ts';
+import { allRecords, dependentRecordKey, dependentRecords, type OwnerRecord, readRecord } from '../apis/record.ts';
+import { GUARDRAILS, isGuardrail, NAMESPACES, ROLE_BINDINGS, resourceNamed, typeOf } from '../apis/resources.ts';
+import { TEAMS } from '../apis/team.ts';
+import { carriesGrants } from '../engine/access/bindings.ts';
+import { isBerthManager } from '../engine/objects/fields.ts';
+import { Discovery } from '../kube/discovery.ts';
+import type { Session } from '../kube/listing.ts';
+import { UsageError } from '../output/errors.ts';
+
+interface Held {
+  readonly resource: Resource;
+  readonly object: KubeObject;
+}
+
+/** What releasing one namespace takes. */
+export interface Release {
+  readonly namespace: KubeObject;
+  readonly record: OwnerRecord;
+  readonly guardrails: readonly Held[];
+  /** Berth's other objects there, which may hold data and only lose their marks. */
+  readonly others: readonly Held[];
+}
+
+const WRITE = { manager: 'berth-release' };
+
+/** Refuses a namespace that anything still lives in, or that anyone still has access to through Berth. */
+export async function planRelease(session: Session, name: string): Promise<Release> {
+  const namespace = isDnsLabel(name) ? await session.client.get(NAMESPACES, { name }, session.signal) : undefined;
+  if (!namespace) throw new UsageError(`There is no namespace ${name}.`);
+  if (namespace.metadata.deletionTimestamp) throw new UsageError(`The namespace ${name} is being deleted.`);
+  const record = readRecord(namespace);
+  if (!record) throw new UsageError(`The namespace ${name} is not Berth's: there is nothing to release.`);
+  const records = allRecords(namespace);
+  await refuseIfInUse(session, name, records);
+
+  const owners = new Set(records.map(({ owner }) => ownerKey(owner)));
+  const types = new Set([...[...GUARDRAILS, ROLE_BINDINGS].map(typeOf), ...records.flatMap((one) => one.types ?? [])]);
+  const held = (await Promise.all([...types].map((type) => listType(session, name, type))))
+    .flat()
+    .filter(({ object }) => owners.has(markedOwner(object) ?? ''));
+  const bound = held.find(({ object }) => carriesGrants(object))?.object.metadata.name;
+  if (bound) throw new UsageError(`Berth has yet to remove the binding ${bound} from ${name}. See berth doctor.`);
+  const [guardrails, others] = [
+    held.filter(({ object }) => isGuardrail(object)),
+    held.filter(({ object }) => !isGuardrail(object)),
+  ];
+  return { namespace, record, guardrails, others };
+}
+
+async function refuseIfInUse(
+  { client, signal }: Session,
+  name: string,
+  records: readonly OwnerRecord[],
+): Promise<void> {
+  for (const { owner, state } of records) {
+    // A Team's record never changes state, so the Team itself has to be gone.
+    const isTeam = owner.kind === TEAMS.kind;
+    if (isTeam ? !(await client.get(TEAMS, { name: owner.name }, signal)) : state === 'retained') continue;
+    const remedy = isTeam ? 'Delete the Team first.' : 'Delete that request first, with deletionPolicy: Retain.';
+    throw new UsageError(`The namespace ${name} is not retained: ${describeOwner(owner)} still uses it. ${remedy}`);
+  }
+}
+
+async function listType({ client, signal }: Session, namespace: string, type: string): Promise<Held[]> {
+  const { apiVersion, kind } = resourceNamed(type);
+  const resource = await new Discovery(client).resolve(apiVersion, kind, signal);
+  return resource ? (await client.list(resource, { namespace }, signal)).map((object) => ({ resource, object })) : [];
+}
+
+/**
+ * The record goes last, so a release that is cut short can be run again. Each write carries the version read, so a
+ * request that picks the namespace up meanwhile stops it, and then puts its guardrails back.
+ */
+export async function release(
+  { client, signal }: Session,
+  { namespace, record, guardrails, others }: Release,
+): Promise<void> {
+  // The controller repairs whatever guardrails a record lists.
+  const unguarded = (one: OwnerRecord): string => JSON.stringify({ ...one, fences: undefined });
+  const dependents = dependentRecords(namespace).map((dependent) => [
+    dependentRecordKey(dependent.owner),
+    unguarded(dependent),
+  ]);
+  const annotations = { [ANNOTATIONS.record]: unguarded(record), ...Object.fromEntries(dependents) };
+  const { name, resourceVersion } = namespace.metadata;
+  await client.patch(NAMESPACES, { name }, { metadata: { resourceVersion, annotations } }, WRITE, signal);
+  for (const { resource, object } of guardrails)
+    await client.delete(resource, object.metadata, { uid: object.metadata.uid }, signal);
+  for (const { resource, object } of others)
+    await client.patch(resource, object.metadata, unmarked(object), WRITE, signal);
+
+  const current = await client.get(NAMESPACES, { name }, signal);
+  if (!current) return;
+  if (current.metadata.annotations?.[ANNOTATIONS.record] !== annotations[ANNOTATIONS.record]) {
+    throw new UsageError(`A request has just picked the namespace ${name} up, so it was not released.`);
+  }
+  await client.patch(NAMESPACES, { name }, unmarked(current), WRITE, signal);
+}
+
+/** A merge patch that leaves an object as if Berth had never managed it. */
+function unmarked({ metadata }: KubeObject): object {
+  const removal = (entries: Record<string, string> = {}): Record<string, null> =>
+    Object.fromEntries(
+      Object.entries(entries)
+        .filter(([key, value]) => key.startsWith(MARK_PREFIX) || (key === LABELS.managedBy && value === 'berth'))
+        .map(([key]) => [key, null]),
+    );
+  const managers = metadata.managedFields?.filter((entry) => !isBerthManager(entry)) ?? [];
+  return {
+    metadata: {
+      resourceVersion: metadata.resourceVersion,
+      labels: removal(metadata.labels),
+      annotations: removal(metadata.annotations),
+      // The server reads an empty list as "leave them", and one empty entry as "clear them".
+      managedFields: managers.length > 0 ? managers : [{}],
+    },
+  };
+}

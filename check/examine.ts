@@ -1,0 +1,104 @@
+import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exception.ts';
+import { readRecord } from '../apis/record.ts';
+import { isA, NAMESPACES } from '../apis/resources.ts';
+import { TEAMS, type Team } from '../apis/team.ts';
+import type { Evaluation } from '../engine/evaluate.ts';
+import { Fleet, hostsFirst } from '../engine/fleet.ts';
+import type { Inputs } from '../engine/inputs.ts';
+import type { ChangeSet } from '../engine/lifecycle/change-set.ts';
+import type { Platform } from '../engine/platform.ts';
+import type { Input } from '../engine/rules/judge.ts';
+import { type Admission, admit } from '../manifests/admission.ts';
+import { type Diagnostic, diagnose, fromFileProblem, inFileOrder, type Remark } from '../manifests/diagnostic.ts';
+import type { Contents, Manifest } from '../manifests/manifests.ts';
+import { type Judged, judgeInvalid, judgeValid } from './judgement.ts';
+import { Links } from './links.ts';
+import { type Describe, remarksOnException, remarksOnTeam } from './remarks.ts';
+
+export interface ExamineOptions {
+  readonly now: number;
+  /** The team of requests that name none. */
+  readonly namespace?: string;
+  readonly describe?: Describe;
+  /** Told of each valid request as it is judged. */
+  onEvaluated?(evaluation: Evaluation, changes: ChangeSet): void;
+}
+
+/** A rule that could not be heard, for want of an input. */
+export interface Skipped {
+  readonly rule: string;
+  readonly input: Input;
+  readonly requests: number;
+}
+
+export interface CheckReport {
+  readonly diagnostics: readonly Diagnostic[];
+  readonly skipped: readonly Skipped[];
+  /** How many of Berth's objects were checked, and in how many files. */
+  readonly objects: number;
+  readonly files: number;
+}
+
+/** Judges a set of files as a whole, as if they were applied in their order to a cluster that holds nothing else. */
+export function examine(platform: Platform, { manifests, problems }: Contents, options: ExamineOptions): CheckReport {
+  const admissions = admit(platform, manifests, options.namespace);
+  const fleet = fleetOf(platform, manifests, admissions, options.now);
+  const diagnostics = problems.map(fromFileProblem);
+  const tell = (manifest: Manifest, remarks: readonly Remark[]): void => {
+    for (const remark of remarks) diagnostics.push(diagnose(manifest, remark));
+  };
+  const skipped = new Map<string, Skipped>();
+  const links = new Links(
+    platform,
+    manifests.map(({ object }) => object),
+  );
+  const linked: [Manifest, Inputs][] = [];
+
+  for (const admission of hostsFirst(admissions, ({ manifest }) => manifest.object)) {
+    const { manifest } = admission;
+    const { evaluation, changes, remarks } = judge(fleet, admission, options.describe);
+    tell(manifest, [...admission.remarks, ...remarks]);
+    if (!evaluation || !changes) continue;
+    countSkipped(evaluation, skipped);
+    options.onEvaluated?.(evaluation, changes);
+    if (evaluation.verdict.type !== 'accepted') continue;
+    links.add(evaluation.inputs, evaluation.verdict);
+    linked.push([manifest, evaluation.inputs]);
+  }
+  for (const [manifest, inputs] of linked) tell(manifest, links.remarksOn(inputs));
+
+  const files = new Set(admissions.map(({ manifest }) => manifest.file)).size;
+  return { diagnostics: inFileOrder(diagnostics), skipped: [...skipped.values()], objects: admissions.length, files };
+}
+
+function fleetOf(
+  platform: Platform,
+  manifests: readonly Manifest[],
+  admissions: readonly Admission[],
+  now: number,
+): Fleet {
+  const fleet = new Fleet(platform, 'files', now);
+  for (const { manifest, state } of admissions) if (state === 'valid') fleet.put(manifest.object);
+  // Consent to an adoption is given in the cluster, so its absence from a file says nothing.
+  const adopted = new Set(fleet.requests.map(({ spec }) => spec.namespace));
+  for (const { object } of manifests) {
+    if (isA(NAMESPACES, object) && (readRecord(object) || !adopted.has(object.metadata.name))) fleet.put(object);
+  }
+  return fleet;
+}
+
+function judge(fleet: Fleet, { manifest: { object }, state, remarks }: Admission, describe?: Describe): Judged {
+  if (state === 'unusable') return { remarks: [] };
+  if (fleet.isRequest(object)) {
+    return state === 'valid' ? judgeValid(fleet, object, describe) : judgeInvalid(fleet, object, remarks);
+  }
+  if (state === 'invalid') return { remarks: [] };
+  if (isA(TEAMS, object)) return { remarks: remarksOnTeam(object as Team, fleet) };
+  return { remarks: isA(POLICY_EXCEPTIONS, object) ? remarksOnException(object as PolicyException, fleet) : [] };
+}
+
+function countSkipped({ skipped }: Evaluation, counts: Map<string, Skipped>): void {
+  for (const [key, { rule, input }] of new Map(skipped.map((each) => [`${each.rule} ${each.input}`, each]))) {
+    counts.set(key, { rule, input, requests: (counts.get(key)?.requests ?? 0) + 1 });
+  }
+}

@@ -1,2 +1,0 @@
-/** Every generated file carries this, which is how Berth knows that it may replace or remove one. */
-export const NOTICE = "Written by `berth generate` from the kinds' schemas. Do not edit.";

@@ -1,8 +1,0 @@
-/** A failure that the user can mend. Its message is printed without a stack, and the command exits with 2. */
-export class UsageError extends Error {
-  override readonly name = 'UsageError';
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}

@@ -1,0 +1,41 @@
+import type { CheckResult, Diagnosis } from '../../doctor/diagnosis.ts';
+import type { Paint } from '../../output/colour.ts';
+import { count, printable, printableLines } from '../../output/text.ts';
+
+const SHOWN_PER_CODE = 10;
+
+export function formatReport(results: readonly CheckResult[], paint: Paint): string {
+  const found = results.reduce((sum, { diagnoses }) => sum + diagnoses.length, 0);
+  const skipped = results.filter((result) => result.skipped).length;
+  const verdict = found > 0 ? `${count(found, 'problem')} found` : 'No problem found';
+  const summary = skipped > 0 ? `${verdict}; ${count(skipped, 'check')} could not be made.` : `${verdict}.`;
+  return `${[...results.flatMap((result) => section(result, paint)), '', summary].join('\n')}\n`;
+}
+
+function section({ check, diagnoses, skipped }: CheckResult, paint: Paint): string[] {
+  if (skipped) return [`${paint('yellow', 'skip')}  ${check}: ${printable(skipped)}`];
+  if (diagnoses.length === 0) return [`${paint('green', 'ok  ')}  ${check}`];
+  const codes = [...new Set(diagnoses.map(({ code }) => code))];
+  const lines = codes.flatMap((code) =>
+    listing(
+      diagnoses.filter((each) => each.code === code),
+      paint,
+    ),
+  );
+  return [`${paint('red', 'FAIL')}  ${check}`, ...lines.map((line) => `      ${line}`)];
+}
+
+function listing(diagnoses: Diagnosis[], paint: Paint): string[] {
+  const shown = diagnoses.slice(0, SHOWN_PER_CODE);
+  const lines = shown.flatMap(({ subject, problem, fix }, index) => [
+    `${paint('bold', printable(subject))}: ${printable(problem)}`,
+    // A fix that several share is said once, after the last.
+    ...(shown[index + 1]?.fix === fix
+      ? []
+      : printableLines(fix)
+          .split('\n')
+          .map((line, row) => `  ${row === 0 ? 'Fix:' : '    '} ${line}`)),
+  ]);
+  const hidden = diagnoses.length - shown.length;
+  return hidden > 0 ? [...lines, `${hidden} more like these; -o json lists them all.`] : lines;
+}

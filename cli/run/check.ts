@@ -1,0 +1,67 @@
+import type { KubeObject } from '../../apis/object.ts';
+import type { CheckReport } from '../../check/examine.ts';
+import { examine } from '../../check/examine.ts';
+import { renderedObjects } from '../../check/judgement.ts';
+import type { ChangeSet } from '../../engine/lifecycle/change-set.ts';
+import { paintFor } from '../../output/colour.ts';
+import { progress } from '../../output/progress.ts';
+import { toJson } from '../../output/text.ts';
+import { toYaml } from '../../output/yaml.ts';
+import { asJson, asMarkdown, asText, diagnosticText } from '../print/check.ts';
+import { asSarif } from '../print/sarif.ts';
+import type { Files } from './files.ts';
+import { exitCodeOf, type FileOptions, readFiles, requireSome } from './files.ts';
+
+/** Resolves to the exit code. */
+export async function check(
+  paths: readonly string[],
+  options: FileOptions & { output: 'text' | 'json' | 'sarif' | 'markdown' },
+): Promise<number> {
+  const files = await readFiles(paths, options);
+  const report = examineWithProgress(files, options, 'Checking');
+  requireSome(paths, 'berth.dev object to check', report.objects, report.diagnostics);
+  const formats = {
+    text: () => asText(report, paintFor(process.stdout)),
+    json: () => asJson(report),
+    sarif: () => asSarif(report, files.platform),
+    markdown: () => asMarkdown(report),
+  };
+  process.stdout.write(formats[options.output]());
+  return exitCodeOf(files.contents, report.diagnostics);
+}
+
+/** Prints the objects to standard output and the findings to standard error. Resolves to the exit code. */
+export async function render(
+  paths: readonly string[],
+  options: FileOptions & { output: 'yaml' | 'json' },
+): Promise<number> {
+  const files = await readFiles(paths, options);
+  const rendered: KubeObject[][] = [];
+  const { diagnostics } = examineWithProgress(files, options, 'Rendering', (changes) =>
+    rendered.push(renderedObjects(changes)),
+  );
+  requireSome(paths, 'request to render', rendered.length, diagnostics);
+
+  const items = rendered.flat();
+  process.stdout.write(options.output === 'json' ? toJson({ apiVersion: 'v1', kind: 'List', items }) : toYaml(items));
+  const paint = paintFor(process.stderr);
+  process.stderr.write(diagnostics.map((diagnostic) => diagnosticText(diagnostic, paint)).join('\n'));
+  return exitCodeOf(files.contents, diagnostics);
+}
+
+function examineWithProgress(
+  { platform, contents, describe }: Files,
+  { namespace }: FileOptions,
+  doing: string,
+  take?: (changes: ChangeSet) => void,
+): CheckReport {
+  const line = progress();
+  let done = 0;
+  const onEvaluated = (_: unknown, changes: ChangeSet): void => {
+    take?.(changes);
+    line.update(`${doing} ${++done} of ${contents.manifests.length}`);
+  };
+  const report = examine(platform, contents, { now: Date.now(), namespace, describe, onEvaluated });
+  line.done();
+  return report;
+}

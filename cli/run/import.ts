@@ -1,0 +1,59 @@
+import type { Draft } from '../../adopt/draft.ts';
+import { draftAll } from '../../adopt/draft.ts';
+import type { Tier } from '../../apis/request.ts';
+import { UNDECIDED } from '../../apis/undecided.ts';
+import { count, printable, toJson, wrap } from '../../output/text.ts';
+import { toYaml } from '../../output/yaml.ts';
+import { loadPlatform } from '../../platform/load.ts';
+import type { GlobalOptions } from '../session.ts';
+import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
+
+interface ImportOptions extends GlobalOptions {
+  readonly tier?: Tier;
+  readonly output: 'yaml' | 'json';
+}
+
+export async function runImport(names: readonly string[], options: ImportOptions): Promise<void> {
+  const { platform } = await loadPlatform(options.platform);
+  const task = { name: 'read the cluster', ifForbidden: ASK_FOR_REVIEWER };
+  const drafts = await withSession(options, task, (session) => draftAll({ ...session, platform }, names, options));
+  process.stdout.write(options.output === 'json' ? toJson({ drafts }) : formatDrafts(drafts));
+  // On a terminal the draft has just said so itself.
+  if (!process.stdout.isTTY) process.stderr.write(summary(drafts));
+}
+
+function summary(drafts: readonly Draft[]): string {
+  const decisions = count(drafts.flatMap((one) => one.decisions).length, 'decision');
+  const undecided = drafts.filter((one) => one.decisions.some((decision) => decision.undecided)).length;
+  return [
+    ...(undecided > 0 ? [`${count(undecided, 'request')} cannot be filed until each ${UNDECIDED} is replaced.`] : []),
+    `Drafted ${count(drafts.length, 'request')}, with ${decisions} to read. To adopt, a cluster administrator runs:`,
+    ...drafts.map(({ consent }) => `  ${consent}`),
+    '',
+  ].join('\n');
+}
+
+const WIDTH = 96;
+
+/** One document for each draft, under comments that say what is left to decide and to do. */
+function formatDrafts(drafts: readonly Draft[]): string {
+  return drafts.map(formatDraft).join('---\n');
+}
+
+function formatDraft({ namespace, request, decisions, consent }: Draft): string {
+  const lines = [
+    `Drafted from the namespace ${namespace}. To decide before you file it:`,
+    '',
+    ...decisions.flatMap(({ topic, message, command, undecided }) => [
+      ...wrap(printable(`${undecided ? `CHOOSE ${undecided}` : topic}: ${message}`), WIDTH).map((line, index) =>
+        index === 0 ? `- ${line}` : `  ${line}`,
+      ),
+      ...(command ? [`    ${command}`] : []),
+    ]),
+    '',
+    'Then a cluster administrator lets this request adopt the namespace:',
+    `    ${consent}`,
+  ];
+  // A line break in a name would end the comment, and what follows it would be part of the request.
+  return lines.map((line) => `${`# ${printable(line)}`.trimEnd()}\n`).join('') + toYaml([request]);
+}

@@ -1,0 +1,139 @@
+import { MANAGED, markedOwner } from '../../apis/marks.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { toJsonPointer } from '../../apis/path.ts';
+import { dependentRecordKey } from '../../apis/record.ts';
+import { isA, isSealed, resourceNamed, SECRETS, typeOf } from '../../apis/resources.ts';
+import { parseTime } from '../../apis/time.ts';
+import { carriesGrants } from '../../engine/access/bindings.ts';
+import type { Action } from '../../engine/lifecycle/change-set.ts';
+import { beingRemoved, noteReadiness } from '../../engine/lifecycle/objects.ts';
+import { isDefaultAccount } from '../../engine/objects/diff.ts';
+import { alterationOf } from '../../engine/objects/loosening.ts';
+import { childKey } from '../../engine/render/child.ts';
+import { isApiError } from '../../kube/errors.ts';
+import { applyOutside } from '../outside/open.ts';
+import type { JsonPatch, Reconcile } from '../reconcile.ts';
+import { child as ownChild } from '../watch/projections.ts';
+import type { Result } from './pacing.ts';
+import { resolveSecret } from './secrets.ts';
+import { applyObject } from './write.ts';
+
+type Of<Type> = Extract<Action, { type: Type }>;
+
+const QUOTA_WARM_UP_MS = 10_000;
+
+export async function recordOwn(reconcile: Reconcile, { object, live }: Of<'record'>): Promise<Result> {
+  const stored = await reconcile.apply(reconcile.services.caches.namespaces, object, live, true);
+  return alterationOf(object, stored) ?? true;
+}
+
+/** Requests in one namespace do not wait for each other, so only its UID is a precondition. */
+export async function recordDependent(reconcile: Reconcile, { live, record }: Of<'record-dependent'>): Promise<Result> {
+  if (!live) return false;
+  const { client, caches } = reconcile.services;
+  const path = toJsonPointer(['metadata', 'annotations', dependentRecordKey(reconcile.owner)]);
+  const patch: JsonPatch = [
+    { op: 'test', path: '/metadata/uid', value: live.metadata.uid },
+    record ? { op: 'add', path, value: JSON.stringify(record) } : { op: 'remove', path },
+  ];
+  const { namespaces } = caches;
+  await namespaces.write(live.metadata, () =>
+    client.patch(namespaces.resource, live.metadata, patch, { manager: reconcile.manager }, reconcile.signal),
+  );
+  return true;
+}
+
+export async function apply(reconcile: Reconcile, action: Of<'apply'>): Promise<Result> {
+  const { child, change, live } = action;
+  const { object, yields, outside } = child;
+  const build = (current: KubeObject | undefined) =>
+    isA(SECRETS, object) ? resolveSecret(reconcile, child, current) : object;
+  try {
+    const stored = outside
+      ? await applyOutside(reconcile, action, outside)
+      : await applyObject(reconcile, object, live, build, yields, change);
+    if (!stored) return false;
+    if (isSealed(object)) return alterationOf(object, stored) ?? true;
+    return noteReadiness(reconcile.report, child, stored, reconcile.snapshot) || 'unready';
+  } catch (error) {
+    if (await explain(reconcile, object, error)) return false;
+    throw error;
+  }
+}
+
+/** Reports the two failures whose status code misleads. */
+async function explain(reconcile: Reconcile, object: KubeObject, error: unknown): Promise<boolean> {
+  const { report, services, snapshot } = reconcile;
+  if (
+    isApiError(error, 404) &&
+    (await services.discovery.resolve(object.apiVersion, object.kind, reconcile.signal))?.namespaced === false
+  ) {
+    const message = `${typeOf(object)} is cluster-wide, and a request reaches only its namespace. Ask the platform team to fix the composition.`;
+    report.add({ reason: 'Rejected', message });
+    return true;
+  }
+  // Until a new quota has been counted, it refuses whatever it counts.
+  const age =
+    snapshot.now - (parseTime(snapshot.namespace(object.metadata.namespace ?? '')?.metadata.creationTimestamp) ?? 0);
+  if (age >= QUOTA_WARM_UP_MS || isSealed(object) || !isApiError(error, 403) || error.policy) return false;
+  report.add({
+    reason: 'Progressing',
+    message: `${nameOf(object)} waits for the new namespace's quota to be counted.`,
+  });
+  report.retry('backoff');
+  return true;
+}
+
+/** Returns whether the object is gone. */
+export async function remove(reconcile: Reconcile, live: KubeObject): Promise<boolean> {
+  const held = await reconcile.remove(reconcile.services.caches.require(live), live);
+  reconcile.report.add(held && beingRemoved(held));
+  return !held;
+}
+
+/** An apply removes every field that Berth set before and leaves out now. */
+export async function disown(reconcile: Reconcile, live: KubeObject): Promise<true> {
+  const { apiVersion, kind, metadata } = live;
+  const bare = { apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace } };
+  await reconcile.apply(reconcile.services.caches.require(live), bare, live, false);
+  return true;
+}
+
+/** Works from a live list, since the type may have no watch. Returns whether all are gone. */
+export async function sweep(
+  reconcile: Reconcile,
+  { namespace, childType: type, except }: Extract<Action, { type: 'sweep' }>,
+): Promise<boolean> {
+  const { client, caches } = reconcile.services;
+  const resource = caches.children.get(type)?.resource ?? resourceNamed(type);
+  try {
+    const listed = await client.list(resource, { namespace, labelSelector: MANAGED }, reconcile.signal, ownChild);
+    const own = listed.filter(
+      (child) =>
+        markedOwner(child) === reconcile.key &&
+        !carriesGrants(child) &&
+        !isDefaultAccount(child) &&
+        !except?.has(childKey(child)),
+    );
+    const remove = async (child: KubeObject): Promise<KubeObject | undefined> => {
+      const { metadata } = child;
+      return metadata.deletionTimestamp
+        ? child
+        : client.delete(resource, metadata, { uid: metadata.uid }, reconcile.signal);
+    };
+    const held = (await Promise.all(own.map(remove))).filter((child) => child !== undefined);
+    for (const child of held) reconcile.report.add(beingRemoved(child));
+    // The type may have no watch to say when they go.
+    if (held.length > 0) reconcile.report.retry('backoff');
+    return held.length === 0;
+  } catch (error) {
+    if (isApiError(error, 404)) return true;
+    if (!isApiError(error, 403)) throw error;
+    reconcile.report.add({
+      reason: 'Forbidden',
+      message: `The platform no longer creates ${type}, and has left Berth no right to prune it. Ask the platform team to list it under retired in the composition of ${reconcile.owner.kind}.`,
+    });
+    reconcile.report.retry('slow');
+    return false;
+  }
+}

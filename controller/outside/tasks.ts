@@ -1,0 +1,207 @@
+import { digest } from '../../apis/digest.ts';
+import { parseOwnerKey } from '../../apis/marks.ts';
+import type { Found, OutsideCall, OutsideSystem } from '../../compositions/outside.ts';
+import type { Clock } from '../../kube/clock.ts';
+import { backoff, type Pace } from '../../kube/clock.ts';
+import { Queue } from '../runtime/queue.ts';
+
+/** What was thrown is not kept: it could quote a password. */
+export type Failure = 'unavailable' | 'refused' | 'busy' | 'foreign' | 'elsewhere' | 'unfinished' | 'unrecorded';
+
+export interface OutsideTask {
+  readonly system: OutsideSystem;
+  readonly call: Omit<OutsideCall, 'signal'>;
+  /** While this and the call stay the same, the task is the same, and its last answer holds. */
+  readonly goal: string;
+  /** It removes access, and goes ahead of those that do not. */
+  readonly urgent?: boolean;
+  /** The key whose reconcile is woken when the task ends. */
+  readonly owner: string;
+  readonly signal: AbortSignal;
+  /** Returns why the goal was not reached, if it was not. */
+  run(call: OutsideCall, found: Exclude<Found, { state: 'busy' }>): Promise<Failure | undefined>;
+}
+
+export interface Answer {
+  readonly failure?: Failure;
+  /** When to poll again. Unset while the task is already being run again. */
+  readonly askAgainAt?: number;
+}
+
+/** Calls to outside systems run here, beside the reconciles, so that an outage holds no worker and no other system. */
+export class OutsideTasks {
+  readonly #queues = new Map<string, SystemQueue>();
+  readonly #clock: Clock;
+  readonly #wake: (key: string) => void;
+
+  constructor(clock: Clock, wake: (key: string) => void) {
+    this.#clock = clock;
+    this.#wake = wake;
+  }
+
+  /** The task's last answer, if it has one. It is started unless it is under way or that answer is recent. */
+  poll(task: OutsideTask): Answer | undefined {
+    const queue = this.#queues.get(task.system.name) ?? new SystemQueue(task.system, this.#clock, this.#wake);
+    this.#queues.set(task.system.name, queue);
+    return queue.poll(task);
+  }
+
+  /** Drops the answers for one owner or, when another replica may have acted meanwhile, for all. */
+  forget(owner?: string): void {
+    for (const queue of this.#queues.values()) queue.forget(owner);
+  }
+}
+
+const RETRY: Pace = { firstMs: 250, capMs: 15_000 };
+/** An outside system has no watch, so what is changed there is found by asking again. */
+const RECHECK: Pace = { firstMs: 600_000, capMs: 600_000 };
+
+/** One resource. `task` is the latest that a reconcile asked for, and `answer` is to that task. */
+interface Slot {
+  task: OutsideTask;
+  answer?: Answer & { readonly askAgainAt: number };
+  failures: number;
+  running: boolean;
+}
+
+interface Outage {
+  readonly failure: Failure;
+  readonly credentials: string;
+  readonly until: number;
+  readonly failures: number;
+}
+
+/** It starts with the owner's key, so that it names the team in the same place. */
+const keyOf = ({ owner, call }: OutsideTask): string => `${owner}/${call.id}`;
+
+const sameTask = (one: OutsideTask, other: OutsideTask): boolean =>
+  one.goal === other.goal && digest(one.call) === digest(other.call);
+
+/** One system's queue, deadline and backoff. A resource has one task at a time. A restart only makes each ask again. */
+export class SystemQueue {
+  readonly #slots = new Map<string, Map<string, Slot>>();
+  readonly #queue = new Queue((key) => parseOwnerKey(key).team);
+  readonly #queued = new Map<string, Slot>();
+  #workers = 0;
+  #outage?: Outage;
+  readonly #system: OutsideSystem;
+  readonly #clock: Clock;
+  readonly #wake: (key: string) => void;
+
+  constructor(system: OutsideSystem, clock: Clock, wake: (key: string) => void) {
+    this.#system = system;
+    this.#clock = clock;
+    this.#wake = wake;
+  }
+
+  poll(task: OutsideTask): Answer | undefined {
+    const owned = this.#slots.get(task.owner) ?? new Map<string, Slot>();
+    const slot = owned.get(task.call.id) ?? { task, failures: 0, running: false };
+    this.#slots.set(task.owner, owned.set(task.call.id, slot));
+    // A task that still waits is replaced, so that a deletion which was taken back is never carried out.
+    if (!sameTask(slot.task, task)) Object.assign(slot, { answer: undefined, failures: 0 });
+    slot.task = task;
+    const { answer } = slot;
+    if (answer && answer.askAgainAt > this.#clock.now()) return answer;
+    if (!slot.running) this.#enqueue(slot);
+    return answer && { failure: answer.failure };
+  }
+
+  forget(owner?: string): void {
+    for (const key of owner === undefined ? this.#slots.keys() : [owner]) {
+      const slots = [...(this.#slots.get(key)?.values() ?? [])];
+      for (const slot of slots) {
+        this.#dequeue(slot);
+        slot.answer = undefined;
+      }
+      if (!slots.some(({ running }) => running)) this.#slots.delete(key);
+    }
+  }
+
+  #enqueue(slot: Slot): void {
+    const { task, answer } = slot;
+    // Asking again about what was in order is routine, and waits for everything else.
+    const ordinary = answer && !answer.failure ? 'backlog' : 'edit';
+    this.#queue.add({ key: keyOf(task), priority: task.urgent ? 'removal' : ordinary, since: this.#clock.elapsed() });
+    this.#queued.set(keyOf(task), slot);
+    if (this.#workers < this.#system.concurrency) void this.#work();
+  }
+
+  #dequeue({ task }: Slot): void {
+    this.#queue.delete(keyOf(task));
+    this.#queued.delete(keyOf(task));
+  }
+
+  async #work(): Promise<void> {
+    this.#workers++;
+    const queue = this.#queue;
+    for (;;) {
+      const item = queue.takeOvertakingEdit() ?? queue.take('removal') ?? queue.take('edit') ?? queue.take('backlog');
+      const slot = item && this.#queued.get(item.key);
+      if (!slot) break;
+      this.#dequeue(slot);
+      await this.#run(slot);
+    }
+    this.#workers--;
+  }
+
+  async #run(slot: Slot): Promise<void> {
+    const { task } = slot;
+    slot.running = true;
+    const failure = this.#outageFor(task)?.failure ?? (await this.#attempt(task));
+    slot.running = false;
+    if (sameTask(slot.task, task) && !task.signal.aborted) {
+      const pause = failure ? backoff(RETRY, slot.failures) : backoff(RECHECK, 0);
+      slot.failures = failure ? slot.failures + 1 : 0;
+      slot.answer = { failure, askAgainAt: Math.max(this.#clock.now() + pause, this.#outageFor(task)?.until ?? 0) };
+    }
+    this.#wake(task.owner);
+  }
+
+  /** Fixed credentials are tried at once. */
+  #outageFor({ call }: OutsideTask): Outage | undefined {
+    const outage = this.#outage;
+    return outage && outage.until > this.#clock.now() && outage.credentials === digest(call.credentials)
+      ? outage
+      : undefined;
+  }
+
+  async #attempt(task: OutsideTask): Promise<Failure | undefined> {
+    const failures = this.#outage?.failures ?? 0;
+    let answered = false;
+    try {
+      return await this.#withinDeadline(task, async (call) => {
+        const found = await this.#system.find(call);
+        call.signal.throwIfAborted();
+        answered = true;
+        this.#outage = undefined;
+        if (!sameTask(this.#slots.get(task.owner)?.get(call.id)?.task ?? task, task)) return 'unfinished';
+        return found.state === 'busy' ? 'busy' : task.run(call, found);
+      });
+    } catch (error) {
+      const failure = error instanceof Error && error.name === 'CredentialsRefused' ? 'refused' : 'unavailable';
+      // One resource's trouble is not the system's, so only a failed look-up makes the others wait.
+      if (!answered && !task.signal.aborted) {
+        const until = this.#clock.now() + backoff(RETRY, failures);
+        this.#outage = { failure, credentials: digest(task.call.credentials), until, failures: failures + 1 };
+      }
+      return failure;
+    }
+  }
+
+  /** The deadline holds even for a system that ignores its signal. */
+  #withinDeadline<T>({ call, signal }: OutsideTask, work: (call: OutsideCall) => Promise<T>): Promise<T> {
+    signal.throwIfAborted();
+    const deadline = new AbortController();
+    const expire = (): void => deadline.abort();
+    const cancel = this.#clock.after(this.#system.deadlineMs, expire);
+    signal.addEventListener('abort', expire);
+    return new Promise<T>((resolve, reject) => {
+      deadline.signal.addEventListener('abort', () => reject(deadline.signal.reason));
+      work({ ...call, signal: deadline.signal }).then(resolve, reject);
+    }).finally(() => {
+      cancel();
+      signal.removeEventListener('abort', expire);
+    });
+  }
+}

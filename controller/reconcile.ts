@@ -1,0 +1,150 @@
+import { fieldManager, type Owner, ownerKey } from '../apis/marks.ts';
+import type { KubeObject, Ref } from '../apis/object.ts';
+import { formatTime } from '../apis/time.ts';
+import type { Snapshot, Unreadable } from '../engine/snapshot.ts';
+import { lookupsIn } from '../engine/snapshot.ts';
+import type { Cache } from '../kube/cache.ts';
+import { isApiError } from '../kube/errors.ts';
+import type { ReconcileContext } from './runtime/reconcile.ts';
+import type { Services } from './services.ts';
+import { problemOf, Stale, StatusReport } from './status/report.ts';
+import type { Secret } from './watch/secret-sources.ts';
+
+export type JsonPatch = { op: 'add' | 'replace' | 'remove' | 'test'; path: string; value?: unknown }[];
+
+/** One pass over one owner: its report, and writes that go through the caches and never act on a changed object. */
+export class Reconcile {
+  readonly key: string;
+  readonly manager: string;
+  readonly snapshot: Snapshot;
+  readonly report: StatusReport;
+  readonly secretsRead = new Set<Cache<Secret>>();
+  /** Yields to a removal that waits for this key. Removals themselves use `context.signal`. */
+  readonly signal: AbortSignal;
+  readonly services: Services;
+  readonly owner: Owner;
+  readonly context: ReconcileContext;
+  /** What this reconcile's own writes made of each version that they changed, by UID and version. */
+  readonly #successors = new Map<string, KubeObject>();
+
+  constructor(services: Services, owner: Owner, context: ReconcileContext) {
+    this.services = services;
+    this.owner = owner;
+    this.context = context;
+    this.key = ownerKey(owner);
+    this.manager = fieldManager(owner);
+    this.report = new StatusReport(context);
+    this.snapshot = snapshotOf(services, owner, services.clock.now());
+    this.signal = context.preempted;
+  }
+
+  get time(): string {
+    return formatTime(this.services.clock.now());
+  }
+
+  /** An object as this reconcile has since written it. Nobody else's change is in it, since each write names a version. */
+  latest<T extends KubeObject | undefined>(object: T): T {
+    const next = object && this.#successors.get(versionKey(object));
+    return next ? this.latest(next as T) : object;
+  }
+
+  /** Creates the object if `live` is undefined, and otherwise changes exactly that version of it. */
+  apply<T extends KubeObject>(
+    cache: Cache<T>,
+    object: T,
+    read: T | undefined,
+    force: boolean,
+    signal = this.signal,
+  ): Promise<T> {
+    const live = this.latest(read);
+    // No existing object has version 1, and the server ignores the version of a new one.
+    const { uid, resourceVersion = '1' } = live?.metadata ?? {};
+    const sent = { ...object, metadata: { ...object.metadata, uid, resourceVersion } };
+    const send = (): Promise<T> =>
+      this.services.client.apply<T>(cache.resource, sent, { manager: this.manager, force }, signal);
+    return this.#unlessStale(cache, object.metadata, live, () => cache.write(object.metadata, send));
+  }
+
+  patch<T extends KubeObject>(cache: Cache<T>, read: T, operations: JsonPatch, subresource?: 'status'): Promise<T> {
+    const live = this.latest(read);
+    const { metadata } = live;
+    // Unlike a failed test, a replaced version that is stale gives a 409.
+    const patch = [
+      { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
+      ...operations,
+    ];
+    const options = { manager: this.manager, subresource };
+    const send = (): Promise<T> => this.services.client.patch<T>(cache.resource, metadata, patch, options, this.signal);
+    return this.#unlessStale(cache, metadata, live, () => cache.write(metadata, send));
+  }
+
+  /** Deletes exactly this version of the object. It is returned while a finalizer holds it. */
+  remove<T extends KubeObject>(cache: Cache<T>, read: T, signal = this.signal): Promise<T | undefined> {
+    const live = this.latest(read);
+    const { uid = '', resourceVersion } = live.metadata;
+    const send = (): Promise<T | undefined> =>
+      this.services.client.delete<T>(cache.resource, live.metadata, { uid, resourceVersion }, signal);
+    return this.#unlessStale(cache, live.metadata, live, () => cache.remove(live, send));
+  }
+
+  async #unlessStale<T extends KubeObject, R extends T | undefined>(
+    cache: Cache<T>,
+    ref: Ref,
+    read: T | undefined,
+    write: () => Promise<R>,
+  ): Promise<R> {
+    try {
+      const written = await write();
+      if (read && written && versionKey(read) !== versionKey(written)) this.#successors.set(versionKey(read), written);
+      return written;
+    } catch (error) {
+      // The server finds conflicts before it checks the version, so on a create they too mean that the object exists.
+      if (!isApiError(error, 404, 409) || (error.fieldConflict && read)) throw error;
+      const live = await cache.refresh(ref, this.context.signal);
+      if (live?.metadata.resourceVersion === read?.metadata.resourceVersion) throw error;
+      throw new Changed(live);
+    }
+  }
+}
+
+const versionKey = ({ metadata }: KubeObject): string => `${metadata.uid} ${metadata.resourceVersion}`;
+
+/** A write met another version of its object, which this carries: a cache does not hold what lacks Berth's label. */
+export class Changed extends Stale {
+  readonly live: KubeObject | undefined;
+
+  constructor(live: KubeObject | undefined) {
+    super();
+    this.live = live;
+  }
+}
+
+/** The engine's view of the caches. It reads them as they are when it is asked, so it shows a reconcile's own writes. */
+function snapshotOf(services: Services, { kind }: Pick<Owner, 'kind'>, now: number): Snapshot {
+  const { caches, budgets, rollout, slowKinds, unnoted, discovery } = services;
+  const backoff = slowKinds.get(kind);
+  return {
+    ...lookupsIn({
+      get: (type, ref) => caches.of(type)?.get(ref),
+      indexed: (type, index, value) => caches.of(type)?.refs(index, value) ?? [],
+    }),
+    now,
+    source: 'cluster',
+    request: ({ kind, team, name }) => {
+      const request = caches.requests.get(kind)?.get({ namespace: team, name });
+      return request && { ...request, spec: request.spec ?? {} };
+    },
+    usage: (owner, namespace) => budgets.usage(owner, namespace),
+    unreadable(type): Unreadable | undefined {
+      const cache = caches.of(type);
+      if (!cache) return { cause: 'unwatched' };
+      const { state, stale, unserved } = cache;
+      if (state.type !== 'failed') return state.type === 'syncing' ? { cause: 'syncing' } : undefined;
+      return { cause: unserved ? 'unserved' : stale ? 'stale' : 'failed', problem: problemOf(state.error) };
+    },
+    hasStatus: (type) => discovery.known(type.apiVersion, type.kind)?.hasStatus ?? false,
+    hasUnnotedRemovals: (key) => unnoted.has(key),
+    waves: rollout,
+    backoff: backoff && backoff.until > now ? backoff : undefined,
+  };
+}

@@ -1,0 +1,50 @@
+import type { KubeObject } from '../apis/object.ts';
+import type { Platform } from '../engine/platform.ts';
+import type { Session } from '../kube/listing.ts';
+
+export type Code =
+  | 'CrdMissing'
+  | 'CrdDiffers'
+  | 'CrdUnknown'
+  | 'RightMissing'
+  | 'GuardAbsent'
+  | 'NoLeader'
+  | 'StaleLeader'
+  | 'GenerationUnobserved'
+  | 'ForeignFinalizer'
+  | 'FieldConflict'
+  | 'RolloutHalted'
+  | 'RolloutWaiting'
+  | 'NotReady';
+
+export interface Diagnosis {
+  readonly code: Code;
+  /** What is stuck, as `Kind name` or `Kind team/name`. */
+  readonly subject: string;
+  readonly problem: string;
+  readonly fix: string;
+}
+
+/** What a check works with. It only reads. */
+export interface Examination extends Session {
+  readonly platform: Platform;
+  /** The install as `berth manifests` would print it. */
+  readonly expected: readonly KubeObject[];
+}
+
+/** How long a check waits before it looks again at something that may only be late. */
+export const SECOND_LOOK_MS = 3000;
+
+export const REINSTALL =
+  'Apply the install again: berth manifests --image IMAGE | kubectl apply --server-side --force-conflicts -f -';
+export const SEE_CONTROLLER =
+  'See why the controller is not at work: kubectl -n berth-system describe pods, then its logs.';
+export const FINISH_FINALIZER =
+  'Get the controller that owns the finalizer running, or remove the finalizer if that controller is gone.';
+
+export interface CheckResult {
+  readonly check: string;
+  readonly diagnoses: readonly Diagnosis[];
+  /** Why the check could not be made. */
+  readonly skipped?: string;
+}

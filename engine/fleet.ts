@@ -1,0 +1,154 @@
+import type { Owner } from '../apis/marks.ts';
+import type { KubeObject, Ref } from '../apis/object.ts';
+import { valueAt } from '../apis/path.ts';
+import { dependentRecordKey } from '../apis/record.ts';
+import type { Request } from '../apis/request.ts';
+import { isA, isSealed, NAMESPACES, QUOTAS, ROLE_BINDINGS, typeOf } from '../apis/resources.ts';
+import { buildBinding } from './access/bindings.ts';
+import { ownBindings } from './access/wanted.ts';
+import { Budgets } from './budget.ts';
+import type { Action } from './lifecycle/change-set.ts';
+import { childResources, compositionFor, type Platform } from './platform.ts';
+import type { Snapshot, Type, Unreadable } from './snapshot.ts';
+import { INDEXES, lookupsIn } from './snapshot.ts';
+
+const keyOf = (type: Type, { namespace = '', name }: Ref): string => `${typeOf(type)} ${namespace}/${name}`;
+
+/** A snapshot held in memory: filled from files, from a cluster, or from the one over the other. */
+export class Fleet implements Snapshot {
+  readonly platform: Platform;
+  readonly source: 'cluster' | 'files';
+  readonly now: number;
+  /** The types that the caller may not list, as `v1/Secret`. */
+  readonly unread: string[] = [];
+  /** What has been taken out of it. */
+  readonly deleted: KubeObject[] = [];
+  readonly #objects = new Map<string, KubeObject>();
+  /** By type, then index and value, such as `v1/Service owner WebApp/shop/web`. */
+  readonly #indexes = new Map<string, Set<KubeObject>>();
+  readonly #budgets = new Budgets();
+  readonly #known: ReadonlySet<string>;
+
+  constructor(platform: Platform, source: 'cluster' | 'files', now: number) {
+    this.platform = platform;
+    this.source = source;
+    this.now = now;
+    this.#known = new Set([...platform.kinds, ...childResources(platform), NAMESPACES, ROLE_BINDINGS].map(typeOf));
+  }
+
+  readonly get = <T extends KubeObject>(type: Type, ref: Ref): T | undefined =>
+    this.#objects.get(keyOf(type, ref)) as T | undefined;
+  readonly indexed: Snapshot['indexed'] = (type, index, value) =>
+    this.#find(type, `${index} ${value}`).map(({ metadata }) => metadata);
+  readonly #lookups = lookupsIn(this);
+  readonly team = this.#lookups.team;
+  readonly namespace = this.#lookups.namespace;
+  readonly exceptions = this.#lookups.exceptions;
+  readonly lockouts = this.#lookups.lockouts;
+  readonly owned = this.#lookups.owned;
+  readonly within = this.#lookups.within;
+  readonly usage: Snapshot['usage'] = (owner, namespace) => this.#budgets.usage(owner, namespace);
+  readonly unreadable = (type: Type): Unreadable | undefined =>
+    this.#known.has(typeOf(type)) ? undefined : { cause: 'unwatched' };
+
+  readonly request = ({ kind, team, name }: Owner): Request | undefined => {
+    const api = compositionFor(this.platform, kind)?.api;
+    return api && this.get(api, { namespace: team, name });
+  };
+
+  all<T extends KubeObject>(type: Type): T[] {
+    return this.#find(type, 'all');
+  }
+
+  get requests(): Request[] {
+    return this.platform.compositions.flatMap(({ api }) => this.all<Request>(api));
+  }
+
+  isRequest(object: KubeObject): object is Request {
+    return compositionFor(this.platform, object.kind)?.api.apiVersion === object.apiVersion;
+  }
+
+  /** Adds an object that fits its kind's schema, or replaces the one of its name. */
+  put(object: KubeObject): void {
+    this.#set(object, object);
+  }
+
+  delete(object: KubeObject): void {
+    this.deleted.push(object);
+    this.#set(object, undefined);
+  }
+
+  /** Changes the snapshot as the cluster would change if the action succeeded. */
+  apply(owner: Owner, action: Action): void {
+    switch (action.type) {
+      case 'revoke':
+      case 'grant':
+        this.put(buildBinding(owner, { ...action.binding, removals: [] }));
+        break;
+      case 'verify':
+        for (const live of ownBindings(action.wanted, this)) if (!live.subjects?.length) this.delete(live);
+        break;
+      case 'finalize':
+        if (!action.hold) this.delete(action.live);
+        break;
+      case 'record':
+        this.putRecord(action.object);
+        break;
+      case 'record-dependent':
+        this.#annotate(action.namespace, dependentRecordKey(owner), action.record && JSON.stringify(action.record));
+        break;
+      case 'apply':
+        // A quota goes on counting its pods. Children that are not sealed matter to no other decision.
+        if (isSealed(action.child.object)) this.put({ ...action.child.object, status: action.live?.status });
+        break;
+      case 'delete':
+      case 'disown':
+        this.delete(action.live);
+    }
+  }
+
+  /** Stores a namespace as Berth would apply it, so that the requests that are judged next see its record. */
+  putRecord(namespace: KubeObject): void {
+    const live = this.namespace(namespace.metadata.name)?.metadata;
+    const { name, labels, annotations } = namespace.metadata;
+    this.put({
+      ...namespace,
+      metadata: { ...live, name, labels, annotations: { ...live?.annotations, ...annotations } },
+    });
+  }
+
+  #annotate(name: string, key: string, value: string | undefined): void {
+    const live = this.namespace(name);
+    const { [key]: _, ...others } = live?.metadata.annotations ?? {};
+    if (live)
+      this.put({ ...live, metadata: { ...live.metadata, annotations: value ? { ...others, [key]: value } : others } });
+  }
+
+  #find<T extends KubeObject>(type: Type, index: string): T[] {
+    return [...(this.#indexes.get(`${typeOf(type)} ${index}`) ?? [])] as T[];
+  }
+
+  #set(named: KubeObject, object: KubeObject | undefined): void {
+    const key = keyOf(named, named.metadata);
+    const before = this.#objects.get(key);
+    if (before) for (const index of indexesOf(before)) this.#indexes.get(index)?.delete(before);
+    if (object) for (const index of indexesOf(object)) this.#indexes.getOrInsert(index, new Set()).add(object);
+    if (object) this.#objects.set(key, object);
+    else this.#objects.delete(key);
+    if (isA(NAMESPACES, named)) this.#budgets.observeNamespace(named.metadata.name, object);
+    if (isA(QUOTAS, named)) this.#budgets.observeQuota(named.metadata, object);
+  }
+}
+
+function indexesOf(object: KubeObject): string[] {
+  const keys = Object.entries(INDEXES).flatMap(([index, valuesOf]) =>
+    valuesOf(object).map((value) => `${index} ${value}`),
+  );
+  return ['all', ...keys].map((key) => `${typeOf(object)} ${key}`);
+}
+
+/** A dependent's verdict depends on its host's. Otherwise the order stays. */
+export function hostsFirst<T>(items: readonly T[], objectOf: (item: T) => KubeObject): T[] {
+  const isDependent = (item: T): number => Number(valueAt(objectOf(item), ['spec', 'environment']) !== undefined);
+  return items.toSorted((a, b) => isDependent(a) - isDependent(b));
+}

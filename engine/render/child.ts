@@ -1,0 +1,33 @@
+import { digest } from '../../apis/digest.ts';
+import { ANNOTATIONS, type Owner, withMarks } from '../../apis/marks.ts';
+import { groupOf, type KubeObject } from '../../apis/object.ts';
+import { formatPath } from '../../apis/path.ts';
+import type { Hints } from '../../compositions/hints.ts';
+import type { OutsideSystem } from '../../compositions/outside.ts';
+import type { SecretTemplate } from './secret-references.ts';
+
+/** One rendered object, with what its author said about it. */
+export interface Child extends Partial<Hints> {
+  readonly object: KubeObject;
+  /** The `childKey`s of the objects that must be ready before this one is applied. */
+  readonly after?: readonly string[];
+  /** For a Secret: the keys whose values are filled in at apply time. */
+  readonly templates?: Readonly<Record<string, SecretTemplate>>;
+  /** For a Secret that carries the credentials of an outside resource. */
+  readonly outside?: { readonly system: OutsideSystem; readonly settings: Readonly<Record<string, unknown>> };
+}
+
+/** Without the version: the server shows one object under every version of its kind. */
+export function childKey({ apiVersion, kind, metadata }: Pick<KubeObject, 'apiVersion' | 'kind' | 'metadata'>): string {
+  return `${groupOf(apiVersion)}/${kind}/${metadata.name}`;
+}
+
+/** The child as it is applied: with its owner's marks, and a digest by which a changed render shows. */
+export function marked(child: Child, owner: Owner): Child {
+  const { object, templates, yields = [] } = child;
+  const annotations = {
+    [ANNOTATIONS.digest]: digest([object, templates]),
+    ...(yields.length > 0 && { [ANNOTATIONS.yields]: JSON.stringify(yields.map(formatPath)) }),
+  };
+  return { ...child, object: withMarks(object, owner, annotations) };
+}

@@ -1,0 +1,175 @@
+import type { Owner } from '../../apis/marks.ts';
+import type { KubeObject } from '../../apis/object.ts';
+import type { PolicyException } from '../../apis/policy-exception.ts';
+import type { OwnerRecord } from '../../apis/record.ts';
+import { higherTier, type Tier } from '../../apis/request.ts';
+import { matchesSubject, type Subject, subjectKey } from '../../apis/subject.ts';
+import type { Team } from '../../apis/team.ts';
+import { recordedUsage } from '../../apis/usage.ts';
+import { attempt, deepFreeze, synchronous } from '../deadline.ts';
+import type { Inputs } from '../inputs.ts';
+import { asksToBeExpired } from '../lifetime.ts';
+import type { GrantContext, Objection, RequestContext, Rule, TeamView } from './define-rule.ts';
+import { type Finding, weigh } from './findings.ts';
+
+export type Input = 'team' | 'host' | 'record';
+
+export interface Judgement {
+  readonly findings: Finding[];
+  /** Rules that read an input which the files do not give. */
+  readonly skipped: { readonly rule: string; readonly input: Input }[];
+  /** Rules that threw, with what they threw, or ran too long. For offline eyes only. */
+  readonly failed: { readonly rule: string; readonly timedOut: boolean; readonly cause?: unknown }[];
+}
+
+export type JudgedGrant = GrantContext['grant'] & { readonly path: string };
+
+interface Hearing {
+  readonly rule: Rule;
+  readonly path: string;
+  readonly subject?: Subject;
+  hear(): ReturnType<NonNullable<Rule['grant']>>;
+}
+
+/** Each finding has its grant's path, whatever the rule says, so that the grant can be told by it. */
+export function judgeGrants(inputs: Inputs, grants: readonly JudgedGrant[]): Judgement {
+  const tier = inputs.tier && higherTier(inputs.tier, inputs.record?.tier);
+  const shared = sharedContext(inputs, tier);
+  const contexts = grants.map(({ path, ...grant }) => ({
+    path,
+    context: extend(shared, { grant: deepFreeze(grant) }),
+  }));
+  const hearings = rulesFor(inputs, 'grant').flatMap((rule) =>
+    contexts.map(({ path, context }) => ({
+      rule,
+      path,
+      subject: context.grant.subject,
+      hear: () => rule.grant?.(context),
+    })),
+  );
+  return judge(inputs, hearings);
+}
+
+/** `next` is the record that accepting the request would store. Without it, the request takes no more budget. */
+export function judgeRequest(inputs: Inputs, objects: readonly KubeObject[], next?: OwnerRecord): Judgement {
+  const { snapshot, namespace, host, record, owner, request } = inputs;
+  const context: RequestContext = extend(sharedContext(inputs, inputs.tier), {
+    namespace,
+    ownsNamespace: !host,
+    objects: deepFreeze(objects),
+    namedPeers: inputs.composition.namedPeers,
+    get record() {
+      return snapshot.source === 'files' && !record ? unknown('record') : deepFreeze(record);
+    },
+    get usage() {
+      const { others, own: before } = snapshot.usage(owner, namespace);
+      // A request that has already expired takes nothing more.
+      return { others, before, after: next && !asksToBeExpired(request, snapshot.now) ? recordedUsage(next) : before };
+    },
+  });
+  const hearings = rulesFor(inputs, 'request').map((rule) => ({
+    rule,
+    path: 'spec',
+    hear: () => rule.request?.(context),
+  }));
+  return judge(inputs, hearings);
+}
+
+export function viewOf({ metadata, spec }: Team): TeamView {
+  return {
+    name: metadata.name,
+    labels: deepFreeze(spec.labels ?? {}),
+    budget: deepFreeze(spec.budget ?? {}),
+    hasMember: (subject) => spec.members?.some((pattern) => matchesSubject(pattern, subject)) ?? false,
+    hasOwner: (subject) => spec.owners?.some((owner) => subjectKey(owner) === subjectKey(subject)) ?? false,
+  };
+}
+
+class UnknownInput {
+  readonly input: Input;
+
+  constructor(input: Input) {
+    this.input = input;
+  }
+}
+
+function unknown(input: Input): never {
+  throw new UnknownInput(input);
+}
+
+function sharedContext({ request, team, snapshot }: Inputs, tier: Tier | undefined): Omit<GrantContext, 'grant'> {
+  const view = team && viewOf(team);
+  return {
+    request,
+    now: snapshot.now,
+    get tier() {
+      return tier ?? unknown('host');
+    },
+    get team() {
+      return view ?? unknown('team');
+    },
+  };
+}
+
+/** Unlike a spread, this reads no getter: an unknown input must matter only to the rules that ask for it. */
+function extend<Base extends object, Own extends object>(base: Base, own: Own): Base & Own {
+  return Object.setPrototypeOf(own, base);
+}
+
+function rulesFor({ platform, request, snapshot }: Inputs, type: 'grant' | 'request'): Rule[] {
+  const rules = platform.rules.filter((rule) => rule[type] && (rule.kinds?.includes(request.kind) ?? true));
+  return rules.filter(({ name }) => !snapshot.backoff?.loopingRules.includes(name));
+}
+
+/** Hears them all under one deadline, which is far cheaper than one each. A rule that runs it out is not heard again. */
+function judge(inputs: Inputs, hearings: readonly Hearing[]): Judgement {
+  const judgement: Judgement = { findings: [], skipped: [], failed: [] };
+  for (let pending = hearings; pending.length > 0; ) {
+    let current: Rule | undefined;
+    const lists = [judgement.findings, judgement.skipped, judgement.failed];
+    const lengths = lists.map(({ length }) => length);
+    const run = attempt(() => {
+      // A run that is started again forgets what the last one heard.
+      for (const [index, list] of lists.entries()) list.length = lengths[index] ?? 0;
+      for (const hearing of pending) {
+        current = hearing.rule;
+        hear(inputs, hearing, judgement);
+      }
+    });
+    if (run.type === 'returned') break;
+    judgement.failed.push({ rule: (current ?? pending[0]?.rule)?.name ?? '', timedOut: true });
+    pending = pending.slice(pending.findLastIndex(({ rule }) => rule === current) + 1 || pending.length);
+  }
+  return judgement;
+}
+
+function hear({ snapshot, owner }: Inputs, { rule, path, subject, hear }: Hearing, judgement: Judgement): void {
+  try {
+    const objections = toList(synchronous(hear()));
+    if (objections.length === 0) return;
+    const exceptions = snapshot
+      .exceptions(owner.team)
+      .filter(({ spec }) => spec.rule === rule.name && covers(spec, owner));
+    const weight = weigh(rule.mode ?? 'deny', exceptions, subject, snapshot.now);
+    for (const { message, remedy, path: own = path } of objections) {
+      judgement.findings.push({ rule: rule.name, ...weight, path: subject ? path : own, message, remedy, subject });
+    }
+  } catch (cause) {
+    if (cause instanceof UnknownInput) judgement.skipped.push({ rule: rule.name, input: cause.input });
+    else judgement.failed.push({ rule: rule.name, timedOut: false, cause });
+  }
+}
+
+export function covers({ team, kind, request }: PolicyException['spec'], owner: Owner): boolean {
+  return team === owner.team && (kind ?? owner.kind) === owner.kind && (request ?? owner.name) === owner.name;
+}
+
+/** Anything but objections is a failure: a rule that returns `false` must not read as a reconcile. */
+function toList(result: Objection | Iterable<Objection> | undefined): Objection[] {
+  if (result === undefined) return [];
+  const objections = Symbol.iterator in result ? [...result] : [result];
+  if (objections.every(({ message, remedy }) => typeof message === 'string' && typeof remedy === 'string')) {
+    return objections;
+  }
+  throw new Error('A rule returns undefined, or objections that each have a message and a remedy.');
+}

@@ -1,0 +1,88 @@
+import type { PolicyExceptionStatus } from '../../apis/generated/types.ts';
+import { describeOwner, type Owner } from '../../apis/marks.ts';
+import type { PolicyException } from '../../apis/policy-exception.ts';
+import { didYouMean } from '../../apis/suggest.ts';
+import { hasPassed } from '../../apis/time.ts';
+import { ChangeSet } from '../lifecycle/change-set.ts';
+import { claimsOf, closedNetworkOf } from '../lifecycle/teardown.ts';
+import type { Platform } from '../platform.ts';
+import { covers } from '../rules/judge.ts';
+import type { Snapshot } from '../snapshot.ts';
+import type { Statement } from './owner.ts';
+import { orNone } from './owner.ts';
+
+const LISTED = 100;
+
+export interface Flaw {
+  /** The field of the exception's spec. */
+  readonly field: string;
+  readonly message: string;
+  readonly remedy: string;
+}
+
+/** The API server takes an exception that can never apply. These are the reasons that the platform alone shows. */
+export function flawsOf({ spec }: PolicyException, platform: Platform): Flaw[] {
+  const unknown = (field: 'rule' | 'kind', message: string, names: string[]): Flaw[] => {
+    const value = spec[field];
+    const remedy = didYouMean(value, names) ?? `These can: ${names.join(', ')}.`;
+    return value === undefined || names.includes(value) ? [] : [{ field, message, remedy }];
+  };
+  const rule = platform.rules.find(({ name }) => name === spec.rule);
+  const whole = {
+    field: 'subject',
+    message: `The rule ${spec.rule} judges whole requests, so this waives nothing.`,
+    remedy: 'Remove subject.',
+  };
+  return [
+    ...unknown(
+      'rule',
+      `No rule named ${spec.rule} can be waived.`,
+      platform.rules.map(({ name }) => name),
+    ),
+    ...unknown(
+      'kind',
+      `No kind named ${spec.kind} can be covered.`,
+      platform.compositions.map(({ api }) => api.kind),
+    ),
+    ...(spec.subject && rule && !rule.grant ? [whole] : []),
+  ];
+}
+
+/**
+ * What an exception waives, and why it may not do what was meant. It is Ready even if it waives nothing, since its
+ * request may be filed later. `owners` are the team's requests and records.
+ */
+export function exceptionStatement(
+  exception: PolicyException,
+  platform: Platform,
+  snapshot: Snapshot,
+  owners: readonly Owner[],
+): Statement {
+  const { spec, metadata } = exception;
+  const covered = owners.filter((owner) => covers(spec, owner));
+  const dependsOnIt = (owner: Owner): boolean =>
+    snapshot.request(owner)?.status?.exceptions?.some(({ name }) => name === metadata.name) ||
+    claimsOf(snapshot, owner)
+      .filter(({ record }) => record.state === 'retained')
+      .flatMap((claim) => closedNetworkOf(new ChangeSet(owner), platform, claim).findings)
+      .some((finding) => finding.exception === metadata.name);
+  const waives = covered.filter(dependsOnIt).map(describeOwner).sort();
+  const warnings = flawsOf(exception, platform).map(({ message, remedy }) => `${message} ${remedy}`);
+  if (!snapshot.team(spec.team)) warnings.push(`There is no Team ${spec.team}.`);
+  else if (spec.request !== undefined && covered.length === 0)
+    warnings.push(`Team ${spec.team} has no ${spec.kind ?? 'request'} named ${spec.request}.`);
+  const kinds = [...new Set(covered.map(({ kind }) => kind))].sort();
+  if (spec.request !== undefined && kinds.length > 1)
+    warnings.push(`It covers the ${kinds.join(' and the ')} of that name. Set kind to choose one.`);
+  const lapsed = hasPassed(spec.until, snapshot.now);
+  const summary = lapsed ? `It lapsed at ${spec.until}.` : `It is in force until ${spec.until}.`;
+  return {
+    problems: [],
+    settled: { type: lapsed ? 'Expired' : 'Ready', message: [summary, ...warnings].join(' ') },
+    details: (): Partial<PolicyExceptionStatus> => ({
+      waivesCount: waives.length,
+      waives: orNone(waives.slice(0, LISTED)),
+      warnings: orNone(warnings),
+    }),
+  };
+}

@@ -1,0 +1,65 @@
+import { setMaxListeners } from 'node:events';
+
+export interface Pace {
+  readonly firstMs: number;
+  readonly capMs: number;
+}
+
+/** Doubles with each earlier failure up to the cap, less up to a third, so that retries do not arrive together. */
+export function backoff({ firstMs, capMs }: Pace, failures: number): number {
+  return Math.min(capMs, firstMs * 2 ** failures) * (1 - Math.random() / 3);
+}
+
+export type Cancel = () => void;
+
+export interface Clock {
+  /** Milliseconds since the epoch. It may jump. */
+  now(): number;
+  /** Milliseconds since some start, for measuring durations. */
+  elapsed(): number;
+  /** Calls back once after `ms`. With 0, that is as soon as pending I/O has been served. */
+  after(ms: number, callback: () => void): Cancel;
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  elapsed: () => performance.now(),
+  after(ms, callback) {
+    if (ms <= 0) {
+      const immediate = setImmediate(callback);
+      return () => clearImmediate(immediate);
+    }
+    const timer = setTimeout(callback, ms);
+    return () => clearTimeout(timer);
+  },
+};
+
+const LONGEST_TIMER_MS = 60_000;
+
+/** Calls back once `clock.now()` has reached `time`, never earlier, however far off that is or the clock jumps. */
+export function at(clock: Clock, time: number, callback: () => void): Cancel {
+  const arm = (): Cancel =>
+    clock.after(Math.min(time - clock.now(), LONGEST_TIMER_MS), () => {
+      if (clock.now() >= time) callback();
+      else cancel = arm();
+    });
+  let cancel = arm();
+  return () => cancel();
+}
+
+/** Rejects with the signal's reason if it aborts first. */
+export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const abort = () => {
+      cancel();
+      reject(signal.reason);
+    };
+    const cancel = clock.after(ms, () => {
+      signal.removeEventListener('abort', abort);
+      resolve();
+    });
+    setMaxListeners(0, signal);
+    signal.addEventListener('abort', abort, { once: true });
+  });
+}

@@ -1,0 +1,51 @@
+import type { Resource } from '../apis/object.ts';
+import type { KubeClient } from './client.ts';
+import { groupPath } from './paths.ts';
+
+export interface ServedResource extends Resource {
+  readonly namespaced: boolean;
+  /** It has a status subresource. */
+  readonly hasStatus: boolean;
+}
+
+interface ResourceList {
+  readonly resources?: { name: string; kind: string; namespaced: boolean }[];
+}
+
+/** Finds the URL and scope of a kind. Hits are remembered; a miss asks again, since a CRD may have arrived. */
+export class Discovery {
+  readonly #client: KubeClient;
+  readonly #served = new Map<string, ServedResource[]>();
+
+  constructor(client: KubeClient) {
+    this.#client = client;
+  }
+
+  known(apiVersion: string, kind: string): ServedResource | undefined {
+    return this.#served.get(apiVersion)?.find((resource) => resource.kind === kind);
+  }
+
+  /** Resolves to undefined if the server has no such kind. */
+  async resolve(apiVersion: string, kind: string, signal: AbortSignal): Promise<ServedResource | undefined> {
+    const named = (resource: ServedResource) => resource.kind === kind;
+    return this.#served.get(apiVersion)?.find(named) ?? (await this.all(apiVersion, signal)).find(named);
+  }
+
+  /** Asks for every kind of one API. */
+  async all(apiVersion: string, signal: AbortSignal): Promise<ServedResource[]> {
+    if (!/^([a-z\d][a-z\d.-]*\/)?[a-z\d]+$/.test(apiVersion)) return [];
+    const list = await this.#client.read<ResourceList>(`API ${apiVersion}`, groupPath(apiVersion), signal);
+    const names = new Set(list?.resources?.map(({ name }) => name));
+    const served = (list?.resources ?? [])
+      .filter(({ name }) => !name.includes('/'))
+      .map(({ name, kind, namespaced }) => ({
+        apiVersion,
+        kind,
+        plural: name,
+        namespaced,
+        hasStatus: names.has(`${name}/status`),
+      }));
+    this.#served.set(apiVersion, served);
+    return served;
+  }
+}

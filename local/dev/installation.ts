@@ -1,0 +1,87 @@
+import { writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import { resourceNamed, typeOf } from '../../apis/resources.ts';
+import { installObjects } from '../../install/install.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { Discovery } from '../../kube/discovery.ts';
+import manifest from '../../package.json' with { type: 'json' };
+import type { LoadedPlatform } from '../../platform/load.ts';
+import type { LocalCluster } from '../cluster.ts';
+import { kubeconfigFor } from '../credentials.ts';
+import { type LocalPostgres, servePostgres } from '../postgres.ts';
+import type { Supervised, Supervisor } from '../supervisor.ts';
+import { MANAGER } from './sync.ts';
+
+const PROGRAM = join(dirname(createRequire(import.meta.url).resolve('berth/package.json')), manifest.bin.berth);
+
+export interface InstallationEvents {
+  onProgress(message: string): void;
+  /** A program has ended without being asked to. */
+  onCrash(error: Error): void;
+}
+
+/** Berth on a local cluster: what `berth manifests` prints, with a process in place of the Deployment's pods. */
+export class Installation {
+  #controller?: Supervised;
+  #postgres?: LocalPostgres;
+  /** The revision that is installed. Unset after an upgrade that failed midway. */
+  revision?: string;
+  readonly #cluster: LocalCluster;
+  readonly #client: KubeClient;
+  readonly #supervisor: Supervisor;
+  readonly #events: InstallationEvents;
+
+  constructor(cluster: LocalCluster, client: KubeClient, supervisor: Supervisor, events: InstallationEvents) {
+    this.#cluster = cluster;
+    this.#client = client;
+    this.#supervisor = supervisor;
+    this.#events = events;
+  }
+
+  get logFile(): string {
+    return join(this.#supervisor.directory, 'controller.log');
+  }
+
+  /** Installs a platform, or upgrades to it. If the API server refuses it, the running controller is left alone. */
+  async deploy(loaded: LoadedPlatform, signal: AbortSignal): Promise<void> {
+    const { platform, revision, bundle } = loaded;
+    this.revision = undefined;
+    for (const object of installObjects({ platform, bundle })) {
+      await this.#client.apply(resourceNamed(typeOf(object)), object, { manager: MANAGER, force: true }, signal);
+    }
+    const discovery = new Discovery(this.#client);
+    for (const { apiVersion, kind } of platform.kinds) {
+      while (!(await discovery.resolve(apiVersion, kind, signal))) await sleep(50, undefined, { signal });
+    }
+    if (!this.#postgres) {
+      this.#postgres = await servePostgres(platform, this.#client, { signal, onProgress: this.#events.onProgress });
+      this.#postgres?.crashed.then(this.#events.onCrash);
+    }
+
+    const previous = this.#controller;
+    this.#controller = undefined;
+    await previous?.stop();
+    const token = await this.#cluster.tokenFor(SYSTEM_NAMESPACE, SERVICE_ACCOUNT);
+    await writeFile(join(this.#supervisor.directory, 'kubeconfig'), kubeconfigFor(this.#cluster, { token }));
+    await writeFile(join(this.#supervisor.directory, 'platform.cjs'), bundle);
+    const args = ['controller', '--kubeconfig=kubeconfig', '--platform=platform.cjs'];
+    const controller = this.#supervisor.run(process.execPath, [PROGRAM, ...args], {
+      name: 'controller',
+      stopSignal: 'TERM',
+    });
+    this.#controller = controller;
+    this.revision = revision;
+    controller.exited.then(() => {
+      if (this.#controller === controller) this.#events.onCrash(controller.failure());
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.#controller = undefined;
+    await this.#supervisor.stop();
+    await this.#postgres?.stop();
+  }
+}

@@ -1,0 +1,115 @@
+import { randomBytes } from 'node:crypto';
+import { readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { SYSTEM_NAMESPACE } from '../apis/marks.ts';
+import { SECRETS } from '../apis/resources.ts';
+import type { Platform } from '../engine/platform.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { condaPackage } from './catalog.ts';
+import { onFreePort } from './cluster.ts';
+import { type FindOptions, findPrograms } from './programs.ts';
+import { type Supervised, type Supervisor, startSupervisor } from './supervisor.ts';
+
+export interface PostgresOptions extends FindOptions {
+  /** More of the server's settings, such as `{ log_statement: 'all' }`. */
+  readonly settings?: Readonly<Record<string, string>>;
+}
+
+export interface LocalPostgres {
+  /** The superuser's. */
+  readonly uri: string;
+  /** Holds what the server has logged since it last started. */
+  readonly logFile: string;
+  /** Resolves if the server ends without being asked to. */
+  readonly crashed: Promise<Error>;
+  stopServer(): Promise<void>;
+  /** Starts the server again at the same address, on the same data. */
+  startServer(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export const POSTGRESQL = condaPackage('postgresql', '17.10', ['initdb', 'postgres']);
+const DATA = 'data';
+
+/** If the platform provisions on PostgreSQL, starts a server and tells the cluster of it. */
+export async function servePostgres(
+  { compositions }: Platform,
+  client: KubeClient,
+  options: FindOptions & { readonly signal: AbortSignal },
+): Promise<LocalPostgres | undefined> {
+  const system = compositions.flatMap(({ outsideSystems }) => outsideSystems).find(({ name }) => name === 'postgres');
+  if (!system) return undefined;
+  const server = await startPostgres(options);
+  const { apiVersion, kind } = SECRETS;
+  const metadata = { name: system.credentialsSecret, namespace: SYSTEM_NAMESPACE };
+  const secret = { apiVersion, kind, metadata, stringData: { uri: server.uri } };
+  try {
+    await client.apply(SECRETS, secret, { manager: 'berth-dev', force: true }, options.signal);
+    return server;
+  } catch (error) {
+    await server.stop();
+    throw error;
+  }
+}
+
+/** Starts PostgreSQL on loopback. Every login needs a password, so other users of this machine stay out. */
+export async function startPostgres(options: PostgresOptions = {}): Promise<LocalPostgres> {
+  const programs = await findPrograms(POSTGRESQL, options);
+  const supervisor = await startSupervisor('postgres', { unprivileged: true });
+  try {
+    options.onProgress?.('Starting PostgreSQL');
+    return await boot(supervisor, programs.postgres, await initialize(supervisor, programs.initdb), options);
+  } catch (error) {
+    await supervisor.stop();
+    throw error;
+  }
+}
+
+/** Returns the superuser's password. */
+async function initialize(supervisor: Supervisor, initdb: string): Promise<string> {
+  const password = randomBytes(24).toString('hex');
+  const file = join(supervisor.directory, 'password');
+  // The folder is private. The file is not, since the server's user may be another than this one.
+  await writeFile(file, password);
+  const flags = ['--username=postgres', `--pwfile=${file}`, '--auth=scram-sha-256', '--encoding=UTF8', '--no-locale'];
+  const run = supervisor.run(initdb, [...flags, '--no-sync', DATA]);
+  if ((await run.exited) !== 0) throw run.failure();
+  await rm(file);
+  return password;
+}
+
+async function boot(
+  supervisor: Supervisor,
+  program: string,
+  password: string,
+  options: PostgresOptions,
+): Promise<LocalPostgres> {
+  const pidFile = join(supervisor.directory, DATA, 'postmaster.pid');
+  let watched: Supervised | undefined;
+  let reportCrash: (error: Error) => void;
+  const crashed = new Promise<Error>((resolve) => {
+    reportCrash = resolve;
+  });
+  async function launch(port: number): Promise<void> {
+    const own = { port, listen_addresses: '127.0.0.1', unix_socket_directories: '', fsync: 'off' };
+    const flags = Object.entries({ ...own, ...options.settings }).map(([name, value]) => `--${name}=${value}`);
+    const server = supervisor.run(program, ['-D', DATA, ...flags], { stopSignal: 'QUIT' });
+    await server.until(async () => /^ready/m.test(await readFile(pidFile, 'utf8')), options.signal);
+    watched = server;
+    server.exited.then(() => watched === server && reportCrash(server.failure()));
+  }
+  async function stopServer(): Promise<void> {
+    const server = watched;
+    watched = undefined;
+    await server?.stop();
+  }
+  const [port] = await onFreePort(launch);
+  return {
+    uri: `postgresql://postgres:${password}@127.0.0.1:${port}/postgres`,
+    logFile: join(supervisor.directory, 'postgres.log'),
+    crashed,
+    stopServer,
+    startServer: () => launch(port),
+    stop: () => stopServer().then(supervisor.stop),
+  };
+}

@@ -1,0 +1,108 @@
+import { isRecord, type KubeObject } from '../apis/object.ts';
+import type { Path } from '../apis/path.ts';
+import { type Document, type Position, parseDocuments } from './documents.ts';
+
+/** One object from a user's file. Only its apiVersion, kind and name are known to be sound. */
+export interface Manifest {
+  readonly file: string;
+  readonly object: KubeObject;
+  /** Where a field was written, or its nearest parent. The first call parses the document again. */
+  locate(path: Path): Position;
+}
+
+export interface FileProblem extends Partial<Position> {
+  /** `unreadable`: the contents are unknown. `invalid`: they are wrong. `template`: they were passed over. */
+  readonly type: 'unreadable' | 'invalid' | 'template';
+  readonly file: string;
+  readonly message: string;
+}
+
+export interface Contents {
+  readonly manifests: Manifest[];
+  readonly problems: FileProblem[];
+}
+
+type Parsed = Extract<Document, { type: 'parsed' }>;
+
+const OUR_GROUP = /\bberth\.dev\b/i;
+const TEMPLATE_ACTION = /^[^#\n]*\{\{/m;
+
+/** For text that cannot be parsed: whether its author meant it for a cluster. */
+export function resemblesManifest(text: string): boolean {
+  return /apiVersion\W*:\W*berth\.dev/i.test(text) || (/\bapiVersion\W*:/.test(text) && /\bkind\W*:/.test(text));
+}
+
+/** The objects in a text. A file that was `found` in a folder, not named, may be something else altogether. */
+export function parseManifests(text: string, file: string, origin: 'named' | 'found' = 'named'): Contents {
+  const contents: Contents = { manifests: [], problems: [] };
+  if (origin === 'found' && !/apiVersion|\bkind\b|berth\.dev/i.test(text)) return contents;
+  const documents = parseDocuments(text);
+  if (origin === 'found' && !documents.some(isMeantForCluster)) return contents;
+
+  for (const document of documents) {
+    if (document.type === 'parsed') collect(document, [], document.value, file, contents);
+    else if (origin === 'named' || !TEMPLATE_ACTION.test(document.text)) {
+      contents.problems.push({ type: 'invalid', file, ...document.position, message: document.message });
+    } else if (OUR_GROUP.test(document.text)) {
+      const message = 'Passed over as a template. To have it read, render it and pass the result.';
+      contents.problems.push({ type: 'template', file, ...document.position, message });
+    }
+  }
+  return contents;
+}
+
+function isMeantForCluster(document: Document): boolean {
+  if (document.type === 'broken') return resemblesManifest(document.text);
+  return [document.value].flat().some((value) => {
+    if (!isRecord(value)) return false;
+    const keys = Object.keys(value).map((key) => key.trim().toLowerCase());
+    const typed = keys.includes('apiversion') || keys.includes('kind');
+    return OUR_GROUP.test(String(value.apiVersion)) || (typed && (keys.includes('metadata') || keys.includes('items')));
+  });
+}
+
+function collect(document: Parsed, at: Path, value: unknown, file: string, into: Contents): void {
+  const locate = (path: Path): Position => document.locate([...at, ...path]);
+  const refuse = (path: Path, message: string): void => {
+    into.problems.push({ type: 'invalid', file, ...locate(path), message });
+  };
+  if (!isRecord(value)) {
+    const hint = Array.isArray(value) ? ' Separate objects with "---", or wrap them in a List.' : '';
+    refuse([], `This is not a Kubernetes object, which is a map with an apiVersion and a kind.${hint}`);
+  } else if (typeof value.kind === 'string' && value.kind.endsWith('List') && 'items' in value) {
+    for (const [index, item] of itemsOf(value).entries()) collect(document, [...at, 'items', index], item, file, into);
+  } else if (isObject(value)) {
+    into.manifests.push({ file, object: value, locate });
+  } else {
+    const fault = faultOf(value);
+    if (fault) refuse(...fault);
+  }
+}
+
+/** The items of a typed list, such as an EnvironmentList, may leave out what the list already says. */
+function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown[] {
+  const implied = kind === 'List' ? {} : { apiVersion, kind: String(kind).replace(/List$/, '') };
+  return [items ?? []].flat().map((item) => (isRecord(item) ? { ...implied, ...item } : item));
+}
+
+const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
+
+function isObject(value: Record<string, unknown>): value is KubeObject {
+  return isText(value.apiVersion) && isText(value.kind) && isRecord(value.metadata) && isText(value.metadata.name);
+}
+
+function faultOf(value: Record<string, unknown>): [Path, string] | undefined {
+  const missing = ['apiVersion', 'kind'].find((field) => !isText(value[field]));
+  if (missing) {
+    const near = Object.keys(value).find(
+      (key) => key !== missing && key.trim().toLowerCase() === missing.toLowerCase(),
+    );
+    return [[near ?? missing], `This object has no ${missing}.${near ? ` Write "${missing}" for "${near}".` : ''}`];
+  }
+  // Other tools' files, such as a Kustomization, have a kind and need no name.
+  if (!OUR_GROUP.test(String(value.apiVersion))) return undefined;
+  const name = isRecord(value.metadata) ? value.metadata.name : undefined;
+  const unquoted = typeof name === 'number' || typeof name === 'boolean';
+  const fault = unquoted ? `is read as the ${typeof name} ${name}. Put it in quotes` : 'is required';
+  return [['metadata', 'name'], `metadata.name ${fault}.`];
+}

@@ -1,0 +1,12 @@
+/** A failure that the user can fix. Its message is printed without a stack, and the command exits with 2. */
+export class UsageError extends Error {
+  override readonly name = 'UsageError';
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function notInstalled(server: string): UsageError {
+  return new UsageError(`Berth is not installed at ${server}: see berth manifests.`);
+}

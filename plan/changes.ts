@@ -1,0 +1,85 @@
+import type { Reason } from '../apis/reasons.ts';
+import type { Withholding } from '../apis/revocation.ts';
+import type { Subject } from '../apis/subject.ts';
+import type { NetworkChange } from '../engine/network/paths.ts';
+
+/** Whose change it is, as `Environment payments/checkout`, and in which namespace. */
+export interface Whose {
+  readonly owner: string;
+  readonly namespace: string;
+}
+
+export interface AccessChange extends Partial<Withholding> {
+  /** `extends` and `shortens`: the subject keeps the role, and its `until` changes. */
+  readonly change: 'gains' | 'loses' | 'extends' | 'shortens';
+  readonly subject: Subject;
+  readonly role: string;
+  readonly until?: string;
+  /** The `until` that it had. */
+  readonly was?: string;
+}
+
+export interface Deletion {
+  /** The namespace's kind is `Namespace`. A resource outside the cluster has the kind `outside`, and its system's name.
+   * A value that a new schema drops from a request has the kind `field`, and its path. */
+  readonly kind: string;
+  readonly name: string;
+}
+
+/** A value that is missing is not set, unless the field is `hidden`. */
+export interface FieldChange {
+  readonly path: string;
+  readonly before?: unknown;
+  readonly after?: unknown;
+  readonly hidden?: true;
+}
+
+export interface ObjectChange {
+  readonly change: 'create' | 'update' | 'replace';
+  readonly kind: string;
+  readonly name: string;
+  readonly fields: readonly FieldChange[];
+}
+
+/** A denial is anything that would keep a request from being Ready until someone acts. */
+export interface Verdict {
+  readonly severity: 'denial' | 'warning';
+  readonly reason: Reason | 'PolicyWarning' | 'Retained';
+  readonly message: string;
+}
+
+/** What would happen to one request or Team. */
+export interface Changes {
+  readonly access: AccessChange[];
+  readonly network: NetworkChange[];
+  readonly deletions: Deletion[];
+  readonly objects: ObjectChange[];
+  readonly verdicts: Verdict[];
+}
+
+export type Plan = { readonly [Section in keyof Changes]: (Whose & Changes[Section][number])[] } & {
+  /** How many requests were considered. */
+  readonly considered: number;
+  /** How many requests and Teams are stalled now, and would stay stalled for the same reason. They are not among the verdicts. */
+  readonly alreadyStalled: number;
+  /** The types that could not be read, and so were not compared. */
+  readonly unread: readonly string[];
+  /** The kinds that hold namespaces in scope, and that this platform lacks. */
+  readonly unknownKinds: readonly string[];
+  /** How many errors the files have. The objects that they concern are planned as they are in the cluster. */
+  readonly invalid?: number;
+};
+
+export const SECTIONS = ['access', 'network', 'deletions', 'objects', 'verdicts'] as const;
+
+export function noChanges(): Changes {
+  return { access: [], network: [], deletions: [], objects: [], verdicts: [] };
+}
+
+export const FAILURES = {
+  'access-loss': ({ access }: Plan): boolean => access.some(({ change }) => change === 'loses'),
+  deletion: ({ deletions }: Plan): boolean => deletions.length > 0,
+  denial: ({ verdicts }: Plan): boolean => verdicts.some(({ severity }) => severity === 'denial'),
+} as const;
+
+export type Failure = keyof typeof FAILURES;

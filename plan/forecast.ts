@@ -1,0 +1,172 @@
+import { describeOwner, type Owner, ownerKey, ownerOf } from '../apis/marks.ts';
+import type { NetworkPolicy } from '../apis/network-policy.ts';
+import { type Problem, REASONS } from '../apis/reasons.ts';
+import { allRecords } from '../apis/record.ts';
+import type { Request } from '../apis/request.ts';
+import { NAMESPACES, NETWORK_POLICIES } from '../apis/resources.ts';
+import { findCondition } from '../apis/status.ts';
+import { TEAMS, type Team } from '../apis/team.ts';
+import { type Fleet, hostsFirst } from '../engine/fleet.ts';
+import type { ChangeSet } from '../engine/lifecycle/change-set.ts';
+import { changeSetOf } from '../engine/lifecycle/reconcile.ts';
+import { networkChanges } from '../engine/network/paths.ts';
+import { place } from '../engine/placement.ts';
+import { compositionFor } from '../engine/platform.ts';
+import { describeFinding } from '../engine/rules/findings.ts';
+import { exists, objectsAt } from '../engine/snapshot.ts';
+import { conditionsOf } from '../engine/status/conditions.ts';
+import { requestStatement } from '../engine/status/owner.ts';
+import { describeAction } from './actions.ts';
+import { type Changes, noChanges, type Plan, SECTIONS, type Verdict } from './changes.ts';
+import type { Scope } from './overlay.ts';
+import { serveUnderSchema } from './overlay.ts';
+import { type Reading, readChildren } from './read.ts';
+
+/** More than any chain of reconciles needs: a refusal, budget that is freed, a host, its dependents, and its release. */
+const MOST_ROUNDS = 8;
+
+interface Planned {
+  readonly owner: Owner;
+  readonly namespace: string;
+  /** As it is in the cluster, if it is. */
+  readonly object?: Team | Request;
+  readonly changes: Changes;
+}
+
+/** What the controller would do to the owners in scope: their change sets, applied to the snapshot until it is at rest. */
+export async function forecast(reading: Reading, fleet: Fleet, scope: Scope): Promise<Plan> {
+  const requests = hostsFirst(
+    fleet.requests.filter((request) => scope(ownerOf(request))),
+    (request) => request,
+  );
+  const orphans = orphansIn(fleet).filter(({ owner }) => scope(owner));
+  const planned: Planned[] = [
+    ...fleet
+      .all<Team>(TEAMS)
+      .filter((team) => scope(ownerOf(team)))
+      .map((team) => planning(team, team.metadata.name)),
+    ...requests.map((request) => planning(request, place(fleet.platform, request, fleet).namespace)),
+    ...orphans,
+  ];
+  await readChildren(reading, fleet, new Set(planned.map(({ namespace }) => namespace).filter(fleet.namespace)));
+  for (const { object, changes } of planned)
+    if (object && fleet.isRequest(object)) serveUnderSchema(fleet, object, changes);
+
+  let pending = planned;
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const results = pending.map((each, index) => {
+      if (round === 0) reading.progress?.update(`Planning ${index + 1} of ${planned.length}`);
+      return { each, ...reconcile(fleet, each, round === 0) };
+    });
+    if (!results.some(({ progressed }) => progressed)) break;
+    pending = results.filter(({ waits }) => waits).map(({ each }) => each);
+  }
+  const unknown = orphans.filter(
+    ({ owner, active }) => active && owner.kind !== TEAMS.kind && !compositionFor(fleet.platform, owner.kind),
+  );
+  const unknownKinds = [...new Set(unknown.map(({ owner }) => owner.kind))].sort();
+  return { ...collect(planned), considered: requests.length, unread: fleet.unread.toSorted(), unknownKinds };
+}
+
+function planning(object: Team | Request, namespace: string): Planned {
+  return { owner: ownerOf(object), namespace, object, changes: noChanges() };
+}
+
+/** Owners that are gone, or of a kind that this platform lacks, and that left a record or are a deleted Team. */
+function orphansIn(fleet: Fleet): (Planned & { active: boolean })[] {
+  const recorded = fleet.all(NAMESPACES).flatMap((live) =>
+    allRecords(live).map(({ owner, state }) => ({
+      owner,
+      namespace: live.metadata.name,
+      active: state === 'active',
+    })),
+  );
+  const teams = fleet.deleted
+    .filter(({ kind }) => kind === TEAMS.kind)
+    .map((team) => ({ owner: ownerOf(team), namespace: team.metadata.name, active: true }));
+  const gone = [...recorded, ...teams].filter(({ owner }) => !exists(fleet, owner));
+  return [...new Map(gone.map((orphan) => [ownerKey(orphan.owner), { ...orphan, changes: noChanges() }])).values()];
+}
+
+/** One reconcile. It `waits` if another may do more, and has `progressed` if it changed what others see. */
+function reconcile(fleet: Fleet, planned: Planned, isFirst: boolean): { waits: boolean; progressed: boolean } {
+  const { owner, namespace, changes } = planned;
+  const policies = (): NetworkPolicy[] =>
+    objectsAt(fleet, NETWORK_POLICIES, fleet.namespace(namespace) ? fleet.within(NETWORK_POLICIES, namespace) : []);
+  const [existed, before] = [fleet.namespace(namespace) !== undefined, policies()];
+  const set = changeSetOf(fleet.platform, owner, fleet);
+  // A child that is not ready yet will be, so only a step that cannot succeed keeps an action from happening.
+  const unmet = new Set([...set.unmet].filter((name) => !name.includes('/')));
+  const actions = set.actions.filter((action) => {
+    const blocked = action.needs?.some((name) => unmet.has(name));
+    if (blocked) unmet.add(action.step);
+    else describeAction(action, fleet, changes, planned.object?.status?.namespace !== undefined);
+    if (!blocked) fleet.apply(owner, action);
+    return !blocked;
+  });
+  if (actions.length > 0) {
+    const isOwn = fleet.request(owner)?.spec.environment === undefined && fleet.namespace(namespace) !== undefined;
+    changes.network.push(...networkChanges(before, policies(), existed && isOwn));
+  }
+  changes.verdicts.splice(0, Number.POSITIVE_INFINITY, ...verdictsOf(set, isFirst ? planned.object : undefined));
+  writeStatus(fleet, set, unmet);
+  const progressed = actions.some(({ type }) => type !== 'apply' && type !== 'verify' && type !== 'close-outside');
+  return { progressed, waits: set.again === 'now' || set.waitsFor.length > 0 };
+}
+
+/** Dependents read their host's status. */
+function writeStatus(fleet: Fleet, set: ChangeSet, unmet: ReadonlySet<string>): void {
+  const request = fleet.request(set.owner);
+  if (!request) return;
+  const execution = { ...set, repairs: [], succeeded: (step: string) => !unmet.has(step) };
+  const statement = requestStatement(request, set, execution, fleet);
+  const { generation } = request.metadata;
+  const { conditions, stalled } = conditionsOf(request.status?.conditions, { ...statement, generation }, fleet.now);
+  fleet.put({ ...request, status: { ...statement.details(stalled), conditions, observedGeneration: generation } });
+}
+
+function verdictsOf({ problems, evaluation, actions }: ChangeSet, live: Team | Request | undefined): Verdict[] {
+  const refused = evaluation?.verdict.type === 'refused' ? evaluation.verdict.problem.reason : undefined;
+  // If a Ready request's objects are untouched and now count as unready, its readiness check has changed.
+  const wasReady =
+    findCondition(live?.status, 'Ready')?.status === 'True' && !actions.some(({ type }) => type === 'delete');
+  const isDenial = ({ reason }: Problem): boolean =>
+    REASONS[reason][0] !== 'wait' || reason === refused || (wasReady && reason === 'Progressing');
+  const warnings = evaluation?.findings.filter(({ severity }) => severity === 'warn') ?? [];
+  return [
+    ...problems.filter(isDenial).map(({ reason, message }): Verdict => ({ severity: 'denial', reason, message })),
+    ...actions.flatMap(({ notice }): Verdict[] =>
+      notice?.reason === 'Retained' ? [{ severity: 'warning', reason: 'Retained', message: notice.message }] : [],
+    ),
+    ...warnings.map(
+      (finding): Verdict => ({ severity: 'warning', reason: 'PolicyWarning', message: describeFinding(finding) }),
+    ),
+  ];
+}
+
+function collect(planned: readonly Planned[]): Pick<Plan, keyof Changes | 'alreadyStalled'> {
+  const plan: Pick<Plan, keyof Changes> = { access: [], network: [], deletions: [], objects: [], verdicts: [] };
+  let alreadyStalled = 0;
+  for (const { owner, namespace, object, changes } of planned) {
+    const verdicts = changes.verdicts.filter((verdict) => !object || !isStanding(object, verdict));
+    if (verdicts.length < changes.verdicts.length) alreadyStalled++;
+    const objects = changes.deletions.some(({ kind }) => kind === NAMESPACES.kind) ? [] : changes.objects;
+    for (const section of SECTIONS) {
+      // A reconcile that is repeated may write the same object again.
+      const items = new Map({ ...changes, verdicts, objects }[section].map((item) => [JSON.stringify(item), item]));
+      const list: object[] = plan[section];
+      for (const item of items.values()) list.push({ owner: describeOwner(owner), namespace, ...item });
+    }
+  }
+  return { ...plan, alreadyStalled };
+}
+
+/** A denial that the cluster already reports is not this change's doing, and must not fail it. */
+function isStanding({ metadata, status }: Team | Request, { reason, message }: Verdict): boolean {
+  const stalled = findCondition(status, 'Stalled');
+  const current = stalled?.reason === reason && stalled.observedGeneration === metadata.generation;
+  return current && withoutFigures(stalled.message ?? '').includes(withoutFigures(message).slice(0, 500));
+}
+
+/** The figures of a budget's denial move with the team's other requests. */
+const withoutFigures = (message: string): string => message.replace(/\d+\w*/g, '');

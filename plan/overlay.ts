@@ -1,0 +1,143 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LOCKOUTS } from '../apis/lockout.ts';
+import { type Owner, ownerKey, ownerOf } from '../apis/marks.ts';
+import type { KubeObject } from '../apis/object.ts';
+import { isRecord } from '../apis/object.ts';
+import { formatPath, type Path, valueAt } from '../apis/path.ts';
+import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
+import type { Request } from '../apis/request.ts';
+import { isA } from '../apis/resources.ts';
+import { findCondition } from '../apis/status.ts';
+import { TEAMS } from '../apis/team.ts';
+import { formatTime } from '../apis/time.ts';
+import type { Fleet } from '../engine/fleet.ts';
+import { leafPaths } from '../engine/objects/fields.ts';
+import { compositionFor } from '../engine/platform.ts';
+import type { Admission } from '../manifests/admission.ts';
+import { type Diagnostic, diagnose, type Remark } from '../manifests/diagnostic.ts';
+import type { Changes } from './changes.ts';
+
+/** Whether a request or a Team, or what is left of one, is to be planned. */
+export type Scope = (owner: Owner) => boolean;
+
+export interface Overlay {
+  readonly scope: Scope;
+  /** Of objects that the API server would refuse. They are left as they are in the cluster. */
+  readonly diagnostics: Diagnostic[];
+}
+
+export interface Edits {
+  readonly applied: readonly Admission[];
+  /** Each must be in the cluster. */
+  readonly deleted: readonly KubeObject[];
+  /** The teams whose requests are deleted unless they are applied. */
+  readonly pruned: ReadonlySet<string>;
+}
+
+/** Changes a snapshot as applying and deleting these objects would, and tells what that can reach. */
+export function overlay(fleet: Fleet, { applied, deleted, pruned }: Edits): Overlay {
+  const diagnostics: Diagnostic[][] = [];
+  const named = new Map<string, Owner>();
+  const changed: KubeObject[] = [];
+  for (const { manifest, state, remarks } of applied) {
+    const { object } = manifest;
+    const live = fleet.get(object, object.metadata);
+    const frozen = state === 'valid' && live ? immutableChanges(fleet, object, live) : [];
+    diagnostics.push([...remarks, ...frozen].map((remark) => diagnose(manifest, remark)));
+    named.set(keyOf(object), ownerOf(object));
+    if (state === 'valid' && frozen.length === 0 && apply(fleet, object, live)) changed.push(object, live ?? object);
+  }
+  const dropped = fleet.requests.filter((request) => !named.has(keyOf(request)) && pruned.has(ownerOf(request).team));
+  for (const live of [...deleted, ...dropped]) {
+    // A request stays, under its finalizer, until it is torn down.
+    if (fleet.isRequest(live))
+      fleet.put({ ...live, metadata: { ...live.metadata, deletionTimestamp: formatTime(fleet.now) } });
+    else fleet.delete(live);
+    named.set(keyOf(live), ownerOf(live));
+    changed.push(live);
+  }
+  const everyone = changed.some((object) => isA(LOCKOUTS, object));
+  const wholeTeams = new Set(changed.flatMap(teamReachedBy));
+  const isReached = reach(fleet, named);
+  return {
+    diagnostics: diagnostics.flat(),
+    scope: (owner) => everyone || wholeTeams.has(owner.team) || isReached(owner),
+  };
+}
+
+const keyOf = (object: KubeObject): string => ownerKey(ownerOf(object));
+
+/**
+ * The server keeps its own metadata and status, whatever an exported file says, and the labels and annotations that
+ * others added. Returns whether the spec changed.
+ */
+function apply(fleet: Fleet, object: KubeObject, live: KubeObject | undefined): boolean {
+  const changed = !isDeepStrictEqual(live?.spec, object.spec);
+  const { name, namespace } = object.metadata;
+  const [labels, annotations] = (['labels', 'annotations'] as const).map((section) => ({
+    ...live?.metadata[section],
+    ...object.metadata[section],
+  }));
+  const generation = (live?.metadata.generation ?? 0) + Number(changed);
+  const metadata = { ...live?.metadata, name, namespace, labels, annotations, generation };
+  fleet.put({ ...object, metadata, status: live?.status });
+  return changed;
+}
+
+function immutableChanges({ platform }: Fleet, object: KubeObject, live: KubeObject): Remark[] {
+  const fields = platform.kinds.find(({ kind }) => kind === object.kind)?.spec['x-berth-immutable'] ?? [];
+  return fields
+    .map((field) => ['spec', field])
+    .filter((path) => !isDeepStrictEqual(valueAt(object, path), valueAt(live, path)))
+    .map((path) => ({
+      severity: 'error',
+      rule: 'schema',
+      path,
+      message: `${path.join('.')} cannot be changed.`,
+      remedy: 'File a new request instead.',
+    }));
+}
+
+function teamReachedBy(object: KubeObject): unknown[] {
+  if (isA(TEAMS, object)) return [object.metadata.name];
+  return isA(POLICY_EXCEPTIONS, object) ? [valueAt(object, ['spec', 'team'])] : [];
+}
+
+/** The named, their dependents, and their teams' stalled requests, which may be waiting for the budget that they free. */
+function reach(fleet: Fleet, named: ReadonlyMap<string, Owner>): Scope {
+  const owners = [...named.values()].filter(fleet.request);
+  const teams = new Set(owners.map(({ team }) => team));
+  const hosts = new Set(owners.map(({ team, name }) => `${team}/${name}`));
+  return (owner) => {
+    const { spec, status } = fleet.request(owner) ?? {};
+    const waits = teams.has(owner.team) && findCondition(status, 'Stalled') !== undefined;
+    return named.has(ownerKey(owner)) || hosts.has(`${owner.team}/${spec?.environment}`) || waits;
+  };
+}
+
+/**
+ * Under a new schema, the API server serves a stored request without the fields that the schema no longer has, and with
+ * the defaults of new ones. So a renamed field loses its value in silence. This does the same, and says so.
+ */
+export function serveUnderSchema(fleet: Fleet, request: Request, into: Changes): void {
+  const { platform } = fleet;
+  const api = compositionFor(platform, request.kind)?.api;
+  const served = structuredClone(request);
+  const dropped: Path[] = (api ? platform.validator.validate(api, served) : [])
+    .filter(({ type }) => type === 'unknown')
+    .map(({ path }) => path);
+  if (dropped.length === 0) return;
+  for (const path of dropped) {
+    const parent = valueAt(served, path.slice(0, -1));
+    if (isRecord(parent)) delete parent[String(path.at(-1))];
+  }
+  const defaulted = leafPaths(served).filter((path) => valueAt(request, path) === undefined);
+  const fields = [...dropped, ...defaulted].map((path) => ({
+    path: formatPath(path),
+    before: valueAt(request, path),
+    after: valueAt(served, path),
+  }));
+  into.objects.push({ change: 'update', kind: request.kind, name: request.metadata.name, fields });
+  into.deletions.push(...dropped.map((path) => ({ kind: 'field', name: formatPath(path) })));
+  fleet.put(served);
+}

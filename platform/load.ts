@@ -1,0 +1,43 @@
+import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import type { Platform } from '../engine/platform.ts';
+import { DEFAULT_BUNDLE, revisionOf } from '../install/revision.ts';
+import { UsageError } from '../output/errors.ts';
+import { type Bundle, placesOf, run } from './bundle.ts';
+
+export interface LoadedPlatform {
+  readonly platform: Platform;
+  /** A bundle has the revision of its source. */
+  readonly revision: string;
+  /** The platform as one module, which `--platform` loads from a file that ends in `.cjs`. */
+  readonly bundle: string;
+  /** The files that it was made from. The built-in platform has none. */
+  readonly files: string[];
+  /** Where in those files an error was thrown, innermost first, each as `file:line:column`. */
+  placesOf(error: unknown): string[];
+}
+
+export const CONFIG_FILE = 'berth.config.ts';
+
+const BUILT_IN: Bundle = { file: CONFIG_FILE, code: DEFAULT_BUNDLE, files: [] };
+
+/** Loads `file`, else ./berth.config.ts, else the built-in platform. A mistake in it is a UsageError. */
+export async function loadPlatform(file?: string): Promise<LoadedPlatform> {
+  const bundle = file === undefined && !existsSync(CONFIG_FILE) ? BUILT_IN : await bundleOf(file ?? CONFIG_FILE);
+  return {
+    platform: await run(bundle),
+    revision: revisionOf(bundle.code),
+    bundle: bundle.code,
+    files: bundle.files,
+    placesOf: (error) => placesOf(error, bundle),
+  };
+}
+
+async function bundleOf(named: string): Promise<Bundle> {
+  if (!existsSync(named) || !statSync(named).isFile()) {
+    throw new UsageError(`There is no platform file at "${named}". Name a ${CONFIG_FILE}, or run berth init.`);
+  }
+  const file = realpathSync(named);
+  if (named.endsWith('.cjs')) return { file, code: readFileSync(file, 'utf8'), files: [file] };
+  const { compile } = await import('./compile.ts');
+  return compile(file);
+}

@@ -1,0 +1,80 @@
+export const SEVERITIES = ['high', 'medium', 'low'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+interface Meaning {
+  readonly severity: Severity;
+  readonly title: string;
+  readonly remedy: string;
+}
+
+/** What a review can draw attention to, most pressing first. `--fail-on` takes these names. */
+export const CONCERNS = {
+  access: {
+    severity: 'high',
+    title: 'Can still get in',
+    remedy: 'File a Lockout, take them out of the group, or delete the binding.',
+  },
+  lockout: {
+    severity: 'high',
+    title: 'Locked out, but still gets in',
+    remedy: 'Take them out of the group or the binding.',
+  },
+  residual: {
+    severity: 'high',
+    title: 'Removed, but another way in remains',
+    remedy: 'Take them out of the binding or its group.',
+  },
+  overdue: {
+    severity: 'high',
+    title: 'Access that should have ended',
+    remedy: 'Run berth doctor to see why Berth has not removed it.',
+  },
+  foreign: {
+    severity: 'medium',
+    title: 'Granted outside Berth',
+    remedy: 'Ask for it in the request; delete the binding.',
+  },
+  unchecked: {
+    severity: 'medium',
+    title: 'Removed by name, groups unchecked',
+    remedy: 'Review them with --user and each --group.',
+  },
+  denied: { severity: 'medium', title: 'Denied by policy', remedy: 'Fix the request, or file a PolicyException.' },
+  stalled: { severity: 'medium', title: 'Stalled requests', remedy: 'Run berth doctor on the request.' },
+  'cluster-wide': {
+    severity: 'low',
+    title: 'People with cluster-wide access',
+    remedy: 'Check that each still needs it.',
+  },
+  expiring: {
+    severity: 'low',
+    title: 'Exceptions about to lapse',
+    remedy: 'Extend them, or let the access that they allow end.',
+  },
+  warning: { severity: 'low', title: 'Policy warnings', remedy: 'Fix the request.' },
+  repaired: { severity: 'low', title: 'Changes taken back', remedy: 'Find out who made them, and why.' },
+  retained: {
+    severity: 'low',
+    title: 'Retained namespaces',
+    remedy: 'Delete the namespace once its data is no longer needed.',
+  },
+} as const satisfies Record<string, Meaning>;
+
+export type Concern = keyof typeof CONCERNS;
+
+export const CONCERN_NAMES = Object.keys(CONCERNS) as Concern[];
+
+/** The parts of a report that are tables. */
+export const SECTIONS = [
+  'attention',
+  'access',
+  'secrets',
+  'revocations',
+  'findings',
+  'exceptions',
+  'lockouts',
+  'retained',
+  'network',
+  'fields',
+] as const;
+export type Section = (typeof SECTIONS)[number];

@@ -1,0 +1,133 @@
+import { API_VERSION } from '../apis/kind.ts';
+import { LOCKOUTS, type Lockout } from '../apis/lockout.ts';
+import { markedOwner, type Owner, ownerKey, ownerOf, parseOwnerKey } from '../apis/marks.ts';
+import { isNetworkPolicy, type NetworkPolicy } from '../apis/network-policy.ts';
+import { isRecord, type KubeObject, nameOf } from '../apis/object.ts';
+import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exception.ts';
+import type { Binding, RbacRole, RbacRule } from '../apis/rbac.ts';
+import { dependentRecords, type OwnerRecord, readRecord } from '../apis/record.ts';
+import type { Request } from '../apis/request.ts';
+import * as kinds from '../apis/resources.ts';
+import { REVOCATIONS, type Revocation } from '../apis/revocation.ts';
+import { TEAMS } from '../apis/team.ts';
+import { fieldSetsOf } from './model/fields.ts';
+import type { FieldSet, ManagedObject } from './report.ts';
+
+const { isA } = kinds;
+
+export interface KnownNamespace {
+  readonly labels: Readonly<Record<string, string>>;
+  /** Set for one of Berth's. */
+  readonly record?: Omit<OwnerRecord, 'fences'>;
+  readonly dependents: readonly OwnerRecord[];
+}
+
+/** What a review needs of a cluster. Each object is boiled down as it arrives, so no whole list is ever held. */
+export class Inventory {
+  /** Requests and Teams, by `ownerKey`. */
+  readonly owners = new Map<string, Pick<Request, 'status' | 'metadata'> & { readonly owner: Owner }>();
+  readonly requestPlurals: string[] = [];
+  readonly namespaces = new Map<string, KnownNamespace>();
+  readonly bindings: Binding[] = [];
+  /** By `namespace/name`, and a ClusterRole's by `/name`. */
+  readonly roles = new Map<string, readonly RbacRule[]>();
+  readonly policies: NetworkPolicy[] = [];
+  readonly exceptions: PolicyException[] = [];
+  readonly lockouts: Lockout[] = [];
+  readonly revocations: Revocation[] = [];
+  readonly managed: ManagedObject[] = [];
+  /** Names by namespace and kind, for the namespaces that were looked into. */
+  readonly contents = new Map<string, Map<string, Set<string>>>();
+  secretNamesFrom?: 'list' | 'references';
+  /** The resources that the caller may not list. */
+  readonly unreadable = new Set<string>();
+  readonly #patterns = new Map<string, readonly FieldSet[]>();
+  readonly cluster: string;
+  readonly now: number;
+
+  constructor(cluster: string, now: number) {
+    this.cluster = cluster;
+    this.now = now;
+  }
+
+  put(whole: KubeObject): void {
+    const owner = markedOwner(whole);
+    if (owner) this.#putManaged(whole, parseOwnerKey(owner));
+    const { managedFields, ...metadata } = whole.metadata;
+    const object = { ...whole, metadata };
+    if (isA(kinds.NAMESPACES, object)) this.#putNamespace(object);
+    else if (isA(kinds.ROLE_BINDINGS, object) || isA(kinds.CLUSTER_ROLE_BINDINGS, object)) {
+      this.bindings.push(object as Binding);
+    } else if (isA(kinds.ROLES, object) || isA(kinds.CLUSTER_ROLES, object)) {
+      this.roles.set(`${metadata.namespace ?? ''}/${metadata.name}`, (object as RbacRole).rules ?? []);
+    } else if (isNetworkPolicy(object)) this.policies.push(object);
+    else if (object.apiVersion === API_VERSION) this.#putOwn(object);
+  }
+
+  /** The Team that files its requests in a namespace. If that was there before the Team, it has no record. */
+  teamIn(namespace: string): Owner | undefined {
+    const team = this.owners.get(ownerKey({ kind: TEAMS.kind, team: namespace, name: namespace }));
+    return team?.status?.namespace === namespace ? team.owner : undefined;
+  }
+
+  /** Notes that a namespace holds this object, and the Secrets that it refers to. */
+  putContent(object: KubeObject): void {
+    const { namespace = '', name, ownerReferences } = object.metadata;
+    const derived = object.kind !== 'PersistentVolumeClaim' && ownerReferences?.some(({ controller }) => controller);
+    if (!derived || isA(kinds.SECRETS, object)) this.#note(namespace, object.kind, name);
+    if (this.secretNamesFrom === 'list') return;
+    for (const secret of secretsNamedBy(object)) this.noteSecret(namespace, secret);
+  }
+
+  noteSecret(namespace: string, name: string): void {
+    this.#note(namespace, kinds.SECRETS.kind, name);
+  }
+
+  #note(namespace: string, kind: string, name: string): void {
+    const held = this.contents.get(namespace) ?? new Map<string, Set<string>>();
+    this.contents.set(namespace, held.set(kind, (held.get(kind) ?? new Set<string>()).add(name)));
+  }
+
+  #putOwn(object: KubeObject): void {
+    if (isA(POLICY_EXCEPTIONS, object)) this.exceptions.push(object as PolicyException);
+    else if (isA(LOCKOUTS, object)) this.lockouts.push(object as Lockout);
+    else if (isA(REVOCATIONS, object)) this.revocations.push(object as Revocation);
+    else if (object.metadata.namespace || isA(TEAMS, object)) {
+      const { name, generation, deletionTimestamp } = object.metadata;
+      const owner = ownerOf(object);
+      const { status } = object as Request;
+      this.owners.set(ownerKey(owner), { owner, status, metadata: { name, generation, deletionTimestamp } });
+    }
+  }
+
+  #putNamespace(namespace: KubeObject): void {
+    const { name, labels = {} } = namespace.metadata;
+    const stored = readRecord(namespace);
+    const record = stored && { ...stored, fences: undefined };
+    this.namespaces.set(name, { labels, record, dependents: dependentRecords(namespace) });
+  }
+
+  #putManaged(object: KubeObject, request: Owner): void {
+    const sets = fieldSetsOf(object);
+    const pattern = JSON.stringify(sets);
+    const managers = this.#patterns.get(pattern) ?? sets;
+    this.#patterns.set(pattern, managers);
+    const { name, namespace = name } = object.metadata;
+    this.managed.push({ namespace, object: nameOf(object), request, managers });
+  }
+}
+
+/** Fields that hold a Secret's name, and fields that hold `{ name }` or a list of those. */
+const NAME_FIELDS = ['secretName'];
+const REFERENCE_FIELDS = ['secretRef', 'secretKeyRef', 'nodePublishSecretRef', 'secret', 'secrets', 'imagePullSecrets'];
+/** Maps whose keys are the user's own, so that one named `secretName` could hold anything. */
+const FREE_FORM = ['metadata', 'status', 'selector', 'nodeSelector', 'labelSelector', 'volumeAttributes', 'options'];
+
+/** The Secrets that a workload, a service account or an Ingress refers to. */
+export function* secretsNamedBy(value: unknown, field = ''): Generator<string> {
+  if (typeof value === 'string' && NAME_FIELDS.includes(field)) yield value;
+  if (Array.isArray(value)) for (const item of value) yield* secretsNamedBy(item, field);
+  if (!isRecord(value) || FREE_FORM.includes(field)) return;
+  if (REFERENCE_FIELDS.includes(field) && typeof value.name === 'string') yield value.name;
+  for (const [key, child] of Object.entries(value)) yield* secretsNamedBy(child, key);
+}

@@ -1,0 +1,105 @@
+import { describeOwner } from '../../apis/marks.ts';
+import { describeSubject, subjectKey } from '../../apis/subject.ts';
+import { count } from '../../output/text.ts';
+import { CONCERN_NAMES, CONCERNS, type Concern } from '../concerns.ts';
+import type { AccessLine, Attention, Report } from '../report.ts';
+import { describeHoldings, describeRepair } from '../sheets.ts';
+import type { Way } from './access.ts';
+import { letsIn, placeOf } from './removals.ts';
+
+type Item = Omit<Attention, 'concern' | 'severity'>;
+type Sections = Omit<Report, 'attention'>;
+
+/** What someone should act on, most pressing first. `personal` holds the ways in of the one person under review. */
+export function attentionOf(report: Sections, personal: readonly Way[]): Attention[] {
+  const owners = new Map(report.namespaces.map(({ name, request }) => [name, request]));
+  const items = itemsOf(report, personal);
+  return CONCERN_NAMES.flatMap((concern) =>
+    items[concern].map((item) => {
+      const request = item.request ?? owners.get(item.namespace ?? '');
+      return { concern, severity: CONCERNS[concern].severity, ...item, request };
+    }),
+  );
+}
+
+function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, Item[]> {
+  const foreign = report.access.filter(({ origin }) => origin === 'foreign');
+  // Once a user's groups are known, what they allow is reported as such.
+  const told = new Set(report.lockouts.flatMap(({ subject, groups }) => (groups ? subjectKey(subject) : [])));
+  return {
+    access: personal.filter(letsIn).map(({ line }) => aboutAccess(line)),
+    lockout: report.lockouts
+      .filter(({ remaining }) => remaining > 0)
+      .map(({ subject, remaining, through }) => ({
+        about: describeSubject(subject),
+        message: `Gets in through ${through[0]}${remaining > 1 ? `, and ${count(remaining - 1, 'other binding')}` : ''}.`,
+      })),
+    residual: report.revocations
+      .filter(({ stillOpen }) => stillOpen.length > 0)
+      .map(({ subject, role, namespace, request, stillOpen }) => ({
+        about: describeSubject(subject),
+        message: `Lost ${role} in ${namespace}, and still gets in through ${stillOpen.join(', ')}.`,
+        namespace,
+        request,
+      })),
+    overdue: report.access.flatMap((line) => (line.overdue ? [aboutAccess(line, `, although ${line.overdue}`)] : [])),
+    // Helm charts bind their namespace's own service accounts, and the guard lets them.
+    foreign: foreign
+      .filter(({ namespace, subject }) => namespace && !subject.serviceAccount?.startsWith(`${namespace}/`))
+      .map((line) => aboutAccess(line)),
+    unchecked: report.revocations
+      .filter(
+        ({ outcome, subject }) =>
+          outcome === 'GroupsUnchecked' && !report.scope.groups && !told.has(subjectKey(subject)),
+      )
+      .map(({ subject, role, namespace, request, uncheckedGroups = [] }) => ({
+        about: describeSubject(subject),
+        message: `Lost ${role} in ${namespace}, and may be in ${uncheckedGroups.join(', ')}.`,
+        namespace,
+        request,
+      })),
+    denied: findings(report, 'deny'),
+    stalled: findings(report, 'stalled'),
+    'cluster-wide': foreign
+      .filter(({ namespace, subject }) => !namespace && !subject.serviceAccount)
+      .map((line) => aboutAccess(line)),
+    expiring: report.exceptions
+      .filter(({ state }) => state === 'expiring')
+      .map(({ name, rule, team, until, grants }) => ({
+        about: `PolicyException ${name}`,
+        message: `Waives ${rule} until ${until}, for ${count(grants, 'live grant')}.`,
+        namespace: team,
+        rule,
+      })),
+    warning: findings(report, 'warn'),
+    repaired: report.fields.flatMap(({ namespace, object, request, takenBack }) =>
+      takenBack
+        ? [{ about: `${object} in ${namespace}`, message: `${describeRepair(takenBack)}.`, namespace, request }]
+        : [],
+    ),
+    retained: report.retained.map(({ namespace, request, holds }) => ({
+      about: `Namespace ${namespace}`,
+      message: `Holds ${describeHoldings(holds, (kind, names) => count(names.length, kind))}.`,
+      namespace,
+      request,
+    })),
+  };
+}
+
+function aboutAccess(line: AccessLine, suffix = ''): Item {
+  const { subject, role, binding, namespace, request } = line;
+  const message = `Holds ${role} ${placeOf(line)} through ${binding}${suffix}.`;
+  return { about: describeSubject(subject), message, namespace, request };
+}
+
+function findings(report: Sections, wanted: Report['findings'][number]['severity']): Item[] {
+  return report.findings
+    .filter(({ severity }) => severity === wanted)
+    .map(({ request, namespace, rule, message }) => ({
+      about: describeOwner(request),
+      message,
+      namespace,
+      request,
+      rule,
+    }));
+}

@@ -1,0 +1,48 @@
+import { ownerKey } from '../../apis/marks.ts';
+import { SECRETS } from '../../apis/resources.ts';
+import { sortedBy } from '../../output/text.ts';
+import type { Inventory } from '../inventory.ts';
+import type { ManagedObject, RetainedLine } from '../report.ts';
+import type { Focus } from './focus.ts';
+
+/** Berth's objects, each with the last change that Berth took back from it. */
+export function managedObjects(inventory: Inventory, focus: Focus): ManagedObject[] {
+  const objects = inventory.managed
+    .filter(({ request, namespace }) => focus.covers(request, namespace))
+    .map((managed) => {
+      const { object, ...takenBack } = inventory.owners.get(ownerKey(managed.request))?.status?.lastRepair ?? {
+        at: '',
+      };
+      return object === managed.object && focus.inPeriod(takenBack.at) ? { ...managed, takenBack } : managed;
+    });
+  return sortedBy(objects, ({ request, namespace, object }) => [request.team, namespace, object]);
+}
+
+export function retainedLines(inventory: Inventory, focus: Focus): RetainedLine[] {
+  const retained = [...focus.places.values()].filter(
+    ({ state, request }) => state === 'retained' && request.kind !== 'Team',
+  );
+  return sortedBy(retained, ({ name }) => [name]).map(({ name: namespace, request }) => {
+    const { record, dependents = [] } = inventory.namespaces.get(namespace) ?? {};
+    const held = [
+      ...[...(inventory.contents.get(namespace) ?? [])].flatMap(([kind, names]) =>
+        [...names].map((name) => ({ kind, name })),
+      ),
+      ...[...secretsIn(inventory, namespace)].map((name) => ({ kind: SECRETS.kind, name })),
+      ...dependents.map(({ owner }) => owner),
+    ].filter(({ kind, name }) => `${kind}/${name}` !== 'ServiceAccount/default');
+    const byKind = Map.groupBy(
+      sortedBy(held, ({ kind, name }) => [kind, name]),
+      ({ kind }) => kind,
+    );
+    const holds = [...byKind].map(([kind, items]) => [kind, [...new Set(items.map(({ name }) => name))]]);
+    return { namespace, request, reserved: record?.reserved, holds: Object.fromEntries(holds) };
+  });
+}
+
+/** Those that were listed or referred to, and those that Berth's records say hold an outside system's credentials. */
+export function secretsIn({ contents, namespaces }: Inventory, namespace: string): Set<string> {
+  const { record, dependents = [] } = namespaces.get(namespace) ?? {};
+  const recorded = [record, ...dependents].flatMap((each) => each?.outside ?? []).map(({ secret }) => secret);
+  return new Set([...(contents.get(namespace)?.get(SECRETS.kind) ?? []), ...recorded]);
+}

@@ -1,0 +1,52 @@
+import { LISTED_IN_STATUS } from '../../apis/status.ts';
+import { describeSubject, subjectKey, subjectParts } from '../../apis/subject.ts';
+import { count } from '../../output/text.ts';
+import type { Inventory } from '../inventory.ts';
+import type { Way } from './access.ts';
+import type { Focus } from './focus.ts';
+
+const SECRET_SOURCES = {
+  list: 'Secret names come from a metadata-only list, and are those that exist now.',
+  references:
+    "Secret names come from the references of workloads, service accounts and Ingresses, and from Berth's records, since you may not list Secrets. A Secret that nothing refers to is missing.",
+};
+
+/** Where the review knows less than its reader might think. */
+export function notesOf(inventory: Inventory, focus: Focus, ways: readonly Way[]): string[] {
+  const owners = [...inventory.owners.values()].filter(({ owner, status }) => focus.covers(owner, status?.namespace));
+  const behind = owners.filter(({ metadata, status }) => status?.observedGeneration !== metadata.generation).length;
+  const full = owners.filter(({ status }) => (status?.findings?.length ?? 0) >= LISTED_IN_STATUS).length;
+  const unreadable = [...inventory.unreadable].sort().join(', ');
+  const { user, groups } = focus.scope;
+  return [
+    ...misspellings(inventory, focus, ways),
+    user !== undefined &&
+      !groups &&
+      `Kubernetes does not know who is in a group, so access through the groups of ${user} is not shown. Add a --group for each.`,
+    inventory.secretNamesFrom && SECRET_SOURCES[inventory.secretNamesFrom],
+    unreadable && `You may not list ${unreadable}, so those objects and their fields are left out.`,
+    behind > 0 && `Berth has not yet acted on the latest edit of ${count(behind, 'request')}.`,
+    full > 0 && `${count(full, 'request')} may have more findings than a status holds. berth check lists them all.`,
+    'Access is read from RBAC. What another authorizer allows, such as a cloud provider, is not shown.',
+  ].flatMap((note) => note || []);
+}
+
+/** A misspelt name has no access either, and must not pass for a finished offboarding. */
+function misspellings(
+  inventory: Inventory,
+  { scope: { user, groups = [] }, person }: Focus,
+  ways: readonly Way[],
+): string[] {
+  if (!person) return [];
+  const subjects = [...ways.map(({ line }) => line.subject), ...inventory.revocations.map(({ spec }) => spec.subject)];
+  const known = new Map(subjects.map((subject) => [subjectKey(subject), subject]));
+  const asked = [...(user === undefined ? [] : [{ user }]), ...groups.map((group) => ({ group }))];
+  return asked
+    .filter((subject) => !known.has(subjectKey(subject)))
+    .map((subject) => {
+      const name = subjectParts(subject)[1].toLowerCase();
+      const alike = [...known.values()].find((other) => subjectParts(other)[1].toLowerCase().endsWith(name));
+      const hint = alike ? ` Some name the ${describeSubject(alike)}.` : '';
+      return `No binding and no Revocation names the ${describeSubject(subject)}. Names must match exactly.${hint}`;
+    });
+}

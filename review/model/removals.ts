@@ -1,0 +1,68 @@
+import { type Subject, subjectKey } from '../../apis/subject.ts';
+import { identitiesOf, isWayIn } from '../../engine/access/reach.ts';
+import { sortedBy } from '../../output/text.ts';
+import type { Inventory } from '../inventory.ts';
+import type { LockoutLine, RevocationLine } from '../report.ts';
+import type { Way } from './access.ts';
+import type { Focus } from './focus.ts';
+
+const OUTCOMES = ['Residual', 'GroupsUnchecked', 'Regranted', 'Verified'];
+const WAYS_NAMED = 20;
+
+/** The residual and the unchecked ones first, and then the newest. */
+export function revocationLines(inventory: Inventory, focus: Focus, ways: readonly Way[]): RevocationLine[] {
+  const bound = new Set(ways.map(({ line }) => `${line.namespace ?? ''} ${line.binding} ${subjectKey(line.subject)}`));
+  const lines = inventory.revocations
+    .filter(({ spec }) => focus.covers(spec.request, spec.namespace) && focus.concerns(spec.subject))
+    .filter(({ spec }) => focus.inPeriod(spec.removedAt))
+    .map(({ metadata, spec }) => {
+      const keys = identitiesOf(spec.subject, focus.groupsOf(spec.subject) ?? spec.groups).map(subjectKey);
+      // What is no binding, such as another authorizer, cannot be seen from here and counts as open.
+      const stillOpen = (spec.residual ?? []).filter((binding) => {
+        if (!/^(Cluster)?RoleBinding\//.test(binding)) return true;
+        const namespace = binding.startsWith('Cluster') ? '' : spec.namespace;
+        return keys.some((key) => bound.has(`${namespace} ${binding} ${key}`));
+      });
+      return { name: metadata.name, ...spec, stillOpen };
+    });
+  const newestFirst = sortedBy(lines, ({ removedAt, name }) => [removedAt, name]).reverse();
+  return sortedBy(newestFirst, ({ outcome, stillOpen }) => [OUTCOMES.indexOf(outcome), Number(!stillOpen.length)]);
+}
+
+export function lockoutLines(inventory: Inventory, focus: Focus, ways: readonly Way[]): LockoutLine[] {
+  const open = ways
+    .filter(letsIn)
+    .filter(({ line: { namespace } }) => !focus.narrowed || namespace === undefined || focus.places.has(namespace));
+  const bySubject = Map.groupBy(open, ({ line }) => subjectKey(line.subject));
+  const removals = Map.groupBy(
+    inventory.revocations.filter(({ spec }) => spec.cause === 'Lockout' && focus.covers(spec.request, spec.namespace)),
+    ({ spec }) => `${spec.by} ${subjectKey(spec.subject)}`,
+  );
+  const lines = inventory.lockouts
+    .filter(({ spec }) => focus.concerns(spec.subject))
+    .map(({ metadata: { name, creationTimestamp: since }, spec: { subject, groups, reason } }) => {
+      const found = identitiesOf(subject, groups ?? []).map((identity) => bySubject.get(subjectKey(identity)) ?? []);
+      const through = found.flatMap((some) => some.slice(0, WAYS_NAMED)).slice(0, WAYS_NAMED);
+      return {
+        name,
+        subject,
+        groups: groups ?? undefined,
+        reason,
+        since,
+        removed: removals.get(`${name} ${subjectKey(subject)}`)?.length ?? 0,
+        remaining: found.reduce((sum, some) => sum + some.length, 0),
+        through: through.map(({ line }) => `${line.binding} ${placeOf(line)}${asGroup(line.subject)}`),
+      };
+    });
+  return sortedBy(lines, ({ remaining, name }) => [Number(remaining === 0), name]);
+}
+
+export const letsIn = ({ line, powers }: Way): boolean => isWayIn(line.subject, powers.reaches);
+
+export function placeOf({ namespace }: { readonly namespace?: string }): string {
+  return namespace === undefined ? 'cluster-wide' : `in ${namespace}`;
+}
+
+function asGroup({ group }: Subject): string {
+  return group === undefined ? '' : `, as the group ${group}`;
+}

@@ -1,0 +1,110 @@
+import { subjectKey } from '../../apis/subject.ts';
+import { CONCERNS, SEVERITIES } from '../concerns.ts';
+import type { Place, Report } from '../report.ts';
+import { describeScope, sectionsOf } from '../sheets.ts';
+import { type Child, day, h, legend, number, plural } from './dom.ts';
+import { paged, searchLink, type View } from './view.ts';
+
+const FIRST_ITEMS = 2;
+const FIRST_TEAMS = 120;
+/** With no more namespaces than this, the matrix itself is the overview. */
+const SMALL_FLEET = 24;
+
+export function masthead(report: Report): HTMLElement {
+  const { cluster, generatedAt, scope, attention, access, namespaces, revocations, secrets } = report;
+  const pressing = attention.filter(({ severity }) => severity === 'high').length;
+  const lesser = attention.length - pressing;
+  const granted = access.filter(({ origin }) => origin !== 'kubernetes' && origin !== 'controller');
+  const teams = namespaces.filter(({ request }) => request.kind === 'Team').length;
+  const figures: [number, string][] = sectionsOf(scope).includes('secrets')
+    ? [
+        [granted.length, 'Ways in'],
+        [secrets.reduce((sum, { names }) => sum + names.length, 0), 'Secrets'],
+      ]
+    : [
+        [teams, 'Teams'],
+        [namespaces.length - teams, 'Environments'],
+        [new Set(granted.map(({ subject }) => subjectKey(subject))).size, 'Subjects'],
+        [granted.length, 'Grants'],
+      ];
+  figures.push([revocations.length, 'Revocations']);
+  const calm = lesser > 0 ? 'Nothing is urgent' : 'Nothing needs attention';
+  const snapshot = [cluster, `${day(generatedAt)}, ${generatedAt.slice(11, 16)} UTC`, ...describeScope(scope)];
+  return h(
+    'header',
+    'masthead',
+    h(
+      'div',
+      {},
+      h('p', 'eyebrow', 'Berth access review'),
+      h(
+        'h1',
+        {},
+        pressing > 0 ? `${plural(pressing, 'thing needs', 'things need')} action` : calm,
+        lesser > 0 && h('span', 'rest', ` ${number(lesser)}${pressing > 0 ? ' more' : ''} to look at`),
+      ),
+      h(
+        'p',
+        'snapshot',
+        snapshot.map((fact) => h('span', {}, fact)),
+      ),
+    ),
+    h(
+      'dl',
+      'figures',
+      figures.map(([amount, label]) => h('div', {}, h('dt', {}, label), h('dd', {}, number(amount)))),
+    ),
+  );
+}
+
+export function attentionList(view: View): Child {
+  const rows = [...Map.groupBy(view.report.attention, ({ concern }) => concern)].map(([concern, items]) => {
+    const { severity, title, remedy } = CONCERNS[concern];
+    const list = h('ul');
+    const more = paged(view, list, items, FIRST_ITEMS, ({ about, message }) =>
+      h('li', {}, h('strong', {}, about), ' ', message),
+    );
+    const tally = h('span', `count ${severity}`, `${number(items.length)} ${severity}`);
+    // What is merely worth knowing stays shut, so that it does not crowd out the rest.
+    if (severity === 'low' && !view.printing && !view.searching) {
+      const summary = h('summary', {}, tally, h('h3', {}, title));
+      return h('details', 'minor', summary, h('div', 'items', list, more, h('p', 'aside', remedy)));
+    }
+    return h(
+      'div',
+      'concern',
+      tally,
+      h('div', {}, h('h3', {}, title), h('p', 'aside', remedy)),
+      h('div', 'items', list, more),
+    );
+  });
+  return h('div', 'card concerns', rows);
+}
+
+/** How pressing the worst thing about each namespace is, as a position in SEVERITIES. */
+export function worstByNamespace({ attention }: Report): Map<string | undefined, number> {
+  return new Map(attention.toReversed().map(({ namespace, severity }) => [namespace, SEVERITIES.indexOf(severity)]));
+}
+
+/** One square for each namespace, by team, coloured by the worst thing about it. */
+export function fleetMap(view: View): Child {
+  const { namespaces } = view.report;
+  if (namespaces.length <= SMALL_FLEET || view.searching) return undefined;
+  const worst = worstByNamespace(view.report);
+  const rank = ({ name }: Place): number => worst.get(name) ?? SEVERITIES.length;
+  const teams = [...Map.groupBy(namespaces, ({ request }) => request.team)];
+  const grid = h('div', 'fleet');
+  const more = paged(view, grid, teams, FIRST_TEAMS, ([team, places]) => {
+    const squares = places
+      .toSorted((a, b) => rank(a) - rank(b))
+      .map((place) => h('i', { class: `swatch ${SEVERITIES[rank(place)] ?? 'clear'}`, title: place.name }));
+    return searchLink(
+      view,
+      `team:${team}`,
+      h('span', 'name', team),
+      h('span', { class: 'squares', 'aria-hidden': 'true' }, squares),
+    );
+  });
+  const key = legend({ high: 'High', medium: 'Medium', low: 'Low', clear: 'Clear' });
+  return h('div', 'card figure', h('div', 'caption', h('h3', {}, 'Every namespace, by team'), key), grid, more);
+}

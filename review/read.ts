@@ -1,0 +1,91 @@
+import { API_VERSION } from '../apis/kind.ts';
+import { MANAGED } from '../apis/marks.ts';
+import type { KubeObject, Resource } from '../apis/object.ts';
+import * as kinds from '../apis/resources.ts';
+import { CONTENTS } from '../install/reviewed.ts';
+import { Discovery } from '../kube/discovery.ts';
+import { isApiError } from '../kube/errors.ts';
+import { forEach, type Listing, type Session } from '../kube/listing.ts';
+import { notInstalled } from '../output/errors.ts';
+import { Inventory } from './inventory.ts';
+import { namespacesToOpen } from './model/build.ts';
+import type { Scope } from './report.ts';
+
+/** Without any one of these a review would be wrong, rather than short. */
+const ESSENTIAL = [
+  kinds.NAMESPACES,
+  kinds.CLUSTER_ROLES,
+  kinds.CLUSTER_ROLE_BINDINGS,
+  kinds.ROLES,
+  kinds.ROLE_BINDINGS,
+  kinds.NETWORK_POLICIES,
+];
+
+/** Reads a cluster with list calls alone. The cluster says which kinds there are, so it needs no platform. */
+export class Reader {
+  readonly #inventory: Inventory;
+  readonly #discovery: Discovery;
+  readonly #session: Session;
+
+  constructor(session: Session, now: number) {
+    this.#session = session;
+    this.#inventory = new Inventory(session.client.server, now);
+    this.#discovery = new Discovery(session.client);
+  }
+
+  async read(scope: Scope): Promise<Inventory> {
+    const inventory = this.#inventory;
+    const essential = [...(await this.#berthKinds()), ...ESSENTIAL];
+    await Promise.all(essential.map((resource) => this.#list(resource, {}, (object) => inventory.put(object))));
+    await Promise.all([this.#readChildren(essential), this.#readContents(namespacesToOpen(inventory, scope))]);
+    return inventory;
+  }
+
+  async #berthKinds(): Promise<Resource[]> {
+    const served = await this.#discovery.all(API_VERSION, this.#session.signal);
+    if (served.length === 0) throw notInstalled(this.#session.client.server);
+    this.#inventory.requestPlurals.push(...served.filter(({ namespaced }) => namespaced).map(({ plural }) => plural));
+    return served;
+  }
+
+  async #readChildren(alreadyRead: readonly Resource[]): Promise<void> {
+    const inventory = this.#inventory;
+    const records = [...inventory.namespaces.values()].flatMap(({ record, dependents }) => [record, ...dependents]);
+    const types = new Set(records.flatMap((record) => record?.types ?? []));
+    for (const resource of alreadyRead) types.delete(kinds.typeOf(resource));
+    for (const { apiVersion, kind } of [...types].map(kinds.resourceNamed)) {
+      const resource = await this.#discovery.resolve(apiVersion, kind, this.#session.signal);
+      if (!resource) continue;
+      const listing = this.#list(resource, { labelSelector: MANAGED }, (object) => inventory.put(object));
+      if (!(await allowed(listing))) inventory.unreadable.add(resource.plural);
+    }
+  }
+
+  async #readContents(wanted: ReadonlySet<string>): Promise<void> {
+    if (wanted.size === 0) return;
+    const inventory = this.#inventory;
+    const listAll = (resource: Resource): Promise<boolean> =>
+      allowed(this.#list(resource, { namespaces: wanted }, (object) => inventory.putContent(object)));
+
+    inventory.secretNamesFrom = (await listAll(kinds.SECRETS)) ? 'list' : 'references';
+    for (const resource of CONTENTS) if (!(await listAll(resource))) inventory.unreadable.add(resource.plural);
+  }
+
+  #list(resource: Resource, listing: Listing, take: (object: KubeObject) => void): Promise<void> {
+    const { apiVersion, kind } = resource;
+    const metadataOnly = kinds.isA(kinds.SECRETS, resource);
+    return forEach(this.#session, resource, { ...listing, metadataOnly }, (item) =>
+      take(metadataOnly ? { apiVersion, kind, metadata: item.metadata } : item),
+    );
+  }
+}
+
+async function allowed(listing: Promise<void>): Promise<boolean> {
+  try {
+    await listing;
+    return true;
+  } catch (error) {
+    if (isApiError(error, 403)) return false;
+    throw error;
+  }
+}

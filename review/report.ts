@@ -1,0 +1,183 @@
+import type { RevocationSpec } from '../apis/generated/types.ts';
+import type { Owner } from '../apis/marks.ts';
+import type { Subject } from '../apis/subject.ts';
+import type { Concern, Severity } from './concerns.ts';
+
+/** What `berth review` found. Every format is made from this alone, and `-o json` prints it. */
+export interface Report {
+  readonly cluster: string;
+  readonly generatedAt: string;
+  readonly scope: Scope;
+  /** What the review could not see, or assumed. */
+  readonly notes: readonly string[];
+  readonly attention: readonly Attention[];
+  readonly namespaces: readonly Place[];
+  readonly access: readonly AccessLine[];
+  /** Only in a review of one person. */
+  readonly secrets: readonly Exposure[];
+  readonly secretNamesFrom?: 'list' | 'references';
+  readonly revocations: readonly RevocationLine[];
+  readonly findings: readonly FindingLine[];
+  readonly exceptions: readonly ExceptionLine[];
+  readonly lockouts: readonly LockoutLine[];
+  readonly retained: readonly RetainedLine[];
+  readonly network: readonly NetworkPath[];
+  readonly fields: readonly ManagedObject[];
+}
+
+export interface Scope {
+  readonly team?: string;
+  readonly request?: string;
+  /** The period limits what has happened: revocations and repairs. The rest is always as it stands now. */
+  readonly since?: string;
+  readonly until?: string;
+  readonly user?: string;
+  readonly groups?: readonly string[];
+}
+
+export interface Attention {
+  readonly concern: Concern;
+  readonly severity: Severity;
+  /** Who or what it is about. */
+  readonly about: string;
+  readonly message: string;
+  readonly namespace?: string;
+  readonly request?: Owner;
+  readonly rule?: string;
+}
+
+/** One of Berth's namespaces: a team's, or a request's. */
+export interface Place {
+  readonly name: string;
+  readonly request: Owner;
+  readonly state: 'active' | 'retained';
+  readonly tier?: string;
+}
+
+export type Ability = 'view' | 'deploy' | 'exec' | 'secrets' | 'bind' | 'file';
+
+/**
+ * Where a binding's subject comes from. The first four are Berth's: a request's `access`, the platform's standing
+ * access, a Team's owners, and a service account that a composition binds.
+ */
+export type Origin = 'request' | 'standing' | 'owner' | 'composition' | 'foreign' | 'controller' | 'kubernetes';
+
+/** One subject of one binding. */
+export interface AccessLine {
+  readonly subject: Subject;
+  /** Without it, cluster-wide. */
+  readonly namespace?: string;
+  /** The team whose namespace it is. */
+  readonly team?: string;
+  readonly role: string;
+  readonly level: 'none' | 'read' | 'write' | 'admin';
+  readonly can: readonly Ability[];
+  readonly origin: Origin;
+  readonly binding: string;
+  readonly request?: Owner;
+  readonly exception?: string;
+  /** For a binding that is not Berth's, when the binding was made: the subject may have been added later. */
+  readonly since?: string;
+  readonly until?: string;
+  /** Why it should be gone. */
+  readonly overdue?: string;
+}
+
+/** The Secrets of one namespace that a person can read, or once could. */
+export interface Exposure {
+  readonly namespace: string;
+  readonly team?: string;
+  /** When the last way to them was removed. Without it, they can still be read. */
+  readonly endedAt?: string;
+  readonly through: readonly string[];
+  readonly names: readonly string[];
+}
+
+export interface RevocationLine extends RevocationSpec {
+  readonly name: string;
+  /** The bindings of `residual` that still let the subject in. */
+  readonly stillOpen: readonly string[];
+}
+
+export interface FindingLine {
+  readonly request: Owner;
+  readonly namespace?: string;
+  readonly severity: 'deny' | 'warn' | 'stalled';
+  /** The rule, or the reason for a stall. */
+  readonly rule: string;
+  readonly path?: string;
+  readonly message: string;
+  readonly remedy?: string;
+}
+
+export interface ExceptionLine {
+  readonly name: string;
+  readonly rule: string;
+  readonly team: string;
+  readonly request?: string;
+  readonly subject?: Subject;
+  readonly reason: string;
+  readonly until: string;
+  readonly state: 'active' | 'expiring' | 'lapsed';
+  /** How many live grants depend on it. */
+  readonly grants: number;
+}
+
+export interface LockoutLine {
+  readonly name: string;
+  readonly subject: Subject;
+  readonly groups?: readonly string[];
+  readonly reason?: string;
+  readonly since?: string;
+  readonly removed: number;
+  /** How many bindings still let the subject in, and the first of them. */
+  readonly remaining: number;
+  readonly through: readonly string[];
+}
+
+export interface RetainedLine {
+  readonly namespace: string;
+  readonly request: Owner;
+  readonly reserved?: { readonly cpu: string; readonly memory: string };
+  /** Names, by kind. */
+  readonly holds: Readonly<Record<string, readonly string[]>>;
+}
+
+export interface NetworkEnd {
+  /** A namespace, a block of addresses, or a description such as `internet`. */
+  readonly name: string;
+  /** Set for one of Berth's namespaces. */
+  readonly team?: string;
+}
+
+export interface NetworkPath {
+  readonly from: NetworkEnd;
+  readonly to: NetworkEnd;
+  readonly ports: readonly string[];
+  /** False where one end allows it and the other does not. */
+  readonly open: boolean;
+}
+
+/** `yielded`: Berth's until another manager takes it. `taken`: another manager has. `other`: never Berth's. */
+export type Hold = 'sealed' | 'applied' | 'yielded' | 'taken' | 'other';
+
+export interface FieldSet {
+  readonly manager: string;
+  readonly hold: Hold;
+  readonly paths: readonly string[];
+}
+
+export interface ManagedObject {
+  readonly namespace: string;
+  /** As `Kind/name`. */
+  readonly object: string;
+  readonly request: Owner;
+  readonly managers: readonly FieldSet[];
+  readonly takenBack?: { readonly field?: string; readonly manager?: string; readonly at: string };
+}
+
+/** A report as the page gets it. Most objects' fields are owned alike, so each pattern is sent once. */
+export interface PageData extends Omit<Report, 'fields'> {
+  readonly fields: readonly (Omit<ManagedObject, 'managers'> & { readonly pattern: number })[];
+  readonly patterns: readonly ManagedObject['managers'][];
+}
