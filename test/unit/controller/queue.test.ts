@@ -243,7 +243,7 @@ test('a reconcile that throws is retried, and logged with a pass id and frames b
   await clock.advance(1000);
   expect(reconciles).toHaveLength(2);
   expect(lines[0]).toMatchObject({ level: 'error', key: 'a/1', error: 'TypeError', pass: expect.any(String) });
-  expect(lines[0].frames[0]).toContain('work-loop.test.ts');
+  expect(lines[0].frames[0]).toContain('queue.test.ts');
   expect(lines.at(-1).pass).not.toBe(lines[0].reconcile);
   expect(JSON.stringify(lines)).not.toContain('canary');
 });
