@@ -7,10 +7,13 @@ import { isA, isSealed, NAMESPACES, QUOTAS, ROLE_BINDINGS, typeOf } from '../api
 import { buildBinding } from './access/bindings.ts';
 import { ownBindings } from './access/wanted.ts';
 import { Budgets } from './budget.ts';
-import type { Action } from './lifecycle/change-set.ts';
+import type { Action, ChangeSet } from './lifecycle/change-set.ts';
+import { changeSetOf } from './lifecycle/reconcile.ts';
 import { childResources, compositionFor, type Platform } from './platform.ts';
 import type { Snapshot, Type, Unreadable } from './snapshot.ts';
 import { INDEXES, lookupsIn } from './snapshot.ts';
+import { conditionsOf } from './status/conditions.ts';
+import { requestStatement } from './status/owner.ts';
 
 const keyOf = (type: Type, { namespace = '', name }: Ref): string => `${typeOf(type)} ${namespace}/${name}`;
 
@@ -151,4 +154,35 @@ function indexesOf(object: KubeObject): string[] {
 export function hostsFirst<T>(items: readonly T[], objectOf: (item: T) => KubeObject): T[] {
   const isDependent = (item: T): number => Number(valueAt(objectOf(item), ['spec', 'environment']) !== undefined);
   return items.toSorted((a, b) => isDependent(a) - isDependent(b));
+}
+
+/** One reconcile in which every call succeeds. Gives the change set, and those of its actions that could be done. */
+export function simulate(
+  fleet: Fleet,
+  owner: Owner,
+  beforeAction?: (action: Action) => void,
+): { set: ChangeSet; actions: Action[] } {
+  const set = changeSetOf(fleet.platform, owner, fleet);
+  // A child that is not ready yet will be, so only a step that cannot succeed keeps an action from happening.
+  const unmet = new Set([...set.unmet].filter((name) => !name.includes('/')));
+  const actions = set.actions.filter((action) => {
+    if (action.needs?.some((name) => unmet.has(name))) return void unmet.add(action.step);
+    beforeAction?.(action);
+    fleet.apply(owner, action);
+    return true;
+  });
+  // Dependent requests read their host's status.
+  const request = fleet.request(owner);
+  if (request) {
+    const statement = requestStatement(
+      request,
+      set,
+      { ...set, repairs: [], succeeded: (step) => !unmet.has(step) },
+      fleet,
+    );
+    const { generation } = request.metadata;
+    const { conditions, stalled } = conditionsOf(request.status?.conditions, { ...statement, generation }, fleet.now);
+    fleet.put({ ...request, status: { ...statement.details(stalled), conditions, observedGeneration: generation } });
+  }
+  return { set, actions };
 }

@@ -6,16 +6,13 @@ import type { Request } from '../apis/request.ts';
 import { NAMESPACES, NETWORK_POLICIES } from '../apis/resources.ts';
 import { findCondition } from '../apis/status.ts';
 import { TEAMS, type Team } from '../apis/team.ts';
-import { type Fleet, hostsFirst } from '../engine/fleet.ts';
+import { type Fleet, hostsFirst, simulate } from '../engine/fleet.ts';
 import type { ChangeSet } from '../engine/lifecycle/change-set.ts';
-import { changeSetOf } from '../engine/lifecycle/reconcile.ts';
 import { networkChanges } from '../engine/network/paths.ts';
 import { place } from '../engine/placement.ts';
 import { compositionFor } from '../engine/platform.ts';
 import { describeFinding } from '../engine/rules/findings.ts';
 import { exists, objectsAt } from '../engine/snapshot.ts';
-import { conditionsOf } from '../engine/status/conditions.ts';
-import { requestStatement } from '../engine/status/owner.ts';
 import { describeAction } from './actions.ts';
 import { type Changes, noChanges, type Plan, SECTIONS, type Verdict } from './changes.ts';
 import type { Scope } from './overlay.ts';
@@ -94,35 +91,16 @@ function reconcile(fleet: Fleet, planned: Planned, isFirst: boolean): { waits: b
   const policies = (): NetworkPolicy[] =>
     objectsAt(fleet, NETWORK_POLICIES, fleet.namespace(namespace) ? fleet.within(NETWORK_POLICIES, namespace) : []);
   const [existed, before] = [fleet.namespace(namespace) !== undefined, policies()];
-  const set = changeSetOf(fleet.platform, owner, fleet);
-  // A child that is not ready yet will be, so only a step that cannot succeed keeps an action from happening.
-  const unmet = new Set([...set.unmet].filter((name) => !name.includes('/')));
-  const actions = set.actions.filter((action) => {
-    const blocked = action.needs?.some((name) => unmet.has(name));
-    if (blocked) unmet.add(action.step);
-    else describeAction(action, fleet, changes, planned.object?.status?.namespace !== undefined);
-    if (!blocked) fleet.apply(owner, action);
-    return !blocked;
-  });
+  const { set, actions } = simulate(fleet, owner, (action) =>
+    describeAction(action, fleet, changes, planned.object?.status?.namespace !== undefined),
+  );
   if (actions.length > 0) {
     const isOwn = fleet.request(owner)?.spec.environment === undefined && fleet.namespace(namespace) !== undefined;
     changes.network.push(...networkChanges(before, policies(), existed && isOwn));
   }
   changes.verdicts.splice(0, Number.POSITIVE_INFINITY, ...verdictsOf(set, isFirst ? planned.object : undefined));
-  writeStatus(fleet, set, unmet);
   const progressed = actions.some(({ type }) => type !== 'apply' && type !== 'verify' && type !== 'close-outside');
   return { progressed, waits: set.again === 'now' || set.waitsFor.length > 0 };
-}
-
-/** Dependents read their host's status. */
-function writeStatus(fleet: Fleet, set: ChangeSet, unmet: ReadonlySet<string>): void {
-  const request = fleet.request(set.owner);
-  if (!request) return;
-  const execution = { ...set, repairs: [], succeeded: (step: string) => !unmet.has(step) };
-  const statement = requestStatement(request, set, execution, fleet);
-  const { generation } = request.metadata;
-  const { conditions, stalled } = conditionsOf(request.status?.conditions, { ...statement, generation }, fleet.now);
-  fleet.put({ ...request, status: { ...statement.details(stalled), conditions, observedGeneration: generation } });
 }
 
 function verdictsOf({ problems, evaluation, actions }: ChangeSet, live: Team | Request | undefined): Verdict[] {

@@ -141,7 +141,7 @@ export function asText(plan: Plan, paint: Paint): string {
   return [...body(plan, paint), ...summary(plan), ''].join('\n');
 }
 
-/** No user's text can close the guardrail: each line starts with a sign, a word of ours or a deep indent. */
+/** No user's text can close the code block: each line starts with a sign, a word of ours or a deep indent. */
 export function asMarkdown(plan: Plan): string {
   const lines = body(plan, plain).slice(0, -1);
   const head = ['### berth plan', ...summary(plan).flatMap((line) => ['', line])];

@@ -8,7 +8,7 @@ export async function openPaths(berth: Berth, namespace: string): Promise<string
   return pathsIn(await berth.list('NetworkPolicy', namespace));
 }
 
-function pathsIn(policies): string[] {
+export function pathsIn(policies): string[] {
   const nameOf = ({ ipBlock, namespaceSelector }) =>
     ipBlock?.cidr ?? Object.values(namespaceSelector?.matchLabels ?? {}).join('/');
   const paths = policies.flatMap(({ spec }) =>

@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import * as fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { readRecord } from '../../../apis/record.ts';
 import { fromRbacSubject, subjectKey } from '../../../apis/subject.ts';
-import { networkChanges } from '../../../engine/network/paths.ts';
 import { toYaml } from '../../../output/yaml.ts';
 import { ANYONE } from '../../support/admin.ts';
 import { useBerth } from '../../support/berth.ts';
+import { pathsIn } from '../../support/network.ts';
 import { manifest } from '../../support/offline.ts';
 import { berth as cli, temporaryFolder } from '../../support/run.ts';
 import { eventually } from '../../support/wait.ts';
@@ -70,7 +71,9 @@ async function stored() {
         .filter(({ type }) => type === 'Stalled')
         .map(({ message }) => `${kind} ${metadata.namespace}/${metadata.name} ${message}`),
     );
-  return { objects, grants, stalled };
+  const policies = Map.groupBy(await berth.list('NetworkPolicy'), ({ metadata }) => metadata.namespace);
+  const paths = [...policies].flatMap(([namespace, own]) => pathsIn(own).map((path) => `${namespace} ${path}`));
+  return { objects, grants, stalled, paths };
 }
 
 function happened(before, after) {
@@ -87,16 +90,28 @@ function happened(before, after) {
     ...gone.filter((id) => !wentWithNamespace(id)).map((id) => `delete ${id}`),
     ...only(after.objects.keys(), before.objects.keys()).map((id) => `create ${id}`),
     ...changed.map(([id]) => `update ${id}`),
+    ...only(before.paths, after.paths).map((path) => `closes ${path}`),
+    ...only(after.paths, before.paths).map((path) => `opens ${path}`),
     ...only(after.stalled, before.stalled).map((denial) => `denial ${denial}`),
   ].sort();
 }
 
-function promised({ access, deletions, objects, verdicts }) {
+function promised({ access, network, deletions, objects, verdicts }) {
+  // As `pathsIn` writes them.
+  const paths = network.flatMap(({ change, namespace, direction, peer, ports }) => {
+    const name = peer.replace(/^namespace | except .*/, '').replace(/^environment (.*)\/(.*)/, '$2/$1');
+    return ports.map(
+      (port) => `${change} ${namespace} ${direction === 'Egress' ? 'to' : 'from'} ${name} ${/^\w+/.exec(port)}`,
+    );
+  });
   return [
     ...access.map(({ change, namespace, subject, role }) => `${change} ${namespace} ${subjectKey(subject)} ${role}`),
+    ...paths.filter((path) => !path.endsWith('kube-system 53')),
     ...deletions.map(({ namespace, kind, name }) => `delete ${namespace} ${kind}/${name}`),
     ...objects.map(({ change, namespace, kind, name }) => `${change} ${namespace} ${kind}/${name}`),
-    ...verdicts.map(({ owner, message }) => `denial ${owner} ${message}`),
+    ...verdicts
+      .filter(({ severity }) => severity === 'denial')
+      .map(({ owner, message }) => `denial ${owner} ${message}`),
   ].sort();
 }
 
@@ -105,7 +120,7 @@ async function applyAll(objects) {
 }
 
 /** Plans, makes the change, and expects the controller to do just what the plan said. The administrator may list Secrets. */
-async function expectAsPlanned(objects, { args = [], act = () => applyAll(objects) } = {}) {
+async function expectAsPlanned(objects, { args = [], act = () => applyAll(objects), denials = true } = {}) {
   await berth.settled();
   const before = await stored();
   const { stdout, stderr, code } = await plan(objects, '-o', 'json', '--kubeconfig', berth.cluster.kubeconfig, ...args);
@@ -115,7 +130,8 @@ async function expectAsPlanned(objects, { args = [], act = () => applyAll(object
   await eventually(
     async () => {
       await berth.settled();
-      expect(happened(before, await stored())).toEqual(promised(planned));
+      const compared = (lines) => lines.filter((line) => denials || !line.startsWith('denial'));
+      expect(compared(happened(before, await stored()))).toEqual(compared(promised(planned)));
     },
     { timeout: 40_000 },
   );
@@ -130,8 +146,7 @@ const bob = { user: 'bob', role: 'viewer' };
 
 async function given(...objects) {
   await applyAll(objects);
-  for (const { kind, metadata } of objects)
-    await berth.ready(kind, [metadata.namespace, metadata.name].filter(Boolean).join('/'));
+  for (const { kind, metadata } of objects) await berth.ready(kind, nameOf({ metadata }));
 }
 
 describe('what plan says is what the controller then does', () => {
@@ -254,6 +269,131 @@ describe('what plan says is what the controller then does', () => {
   });
 });
 
+/** Plans to delete some objects and to apply others, and then does so. A missing Team stalls only after a minute. */
+function expectDeletedAsPlanned(deleted, applied = []) {
+  const args = deleted.length > 0 ? ['--delete', temporaryFolder({ 'deleted.yaml': toYaml(deleted) })] : [];
+  const act = () =>
+    Promise.all([applyAll(applied), ...deleted.map((object) => berth.remove(object.kind, nameOf(object)))]);
+  return expectAsPlanned(applied.length > 0 ? applied : undefined, { args, act, denials: false });
+}
+
+const nameOf = ({ metadata }) => [metadata.namespace, metadata.name].filter(Boolean).join('/');
+const waiver = (name, rule) =>
+  manifest('PolicyException', `${name}-${rule}`, { rule, team: name, reason: 'A test', until: '2099-01-01T00:00:00Z' });
+
+describe('plan --delete', () => {
+  test('says who loses which role, which paths close and which data stays, for each kind', async () => {
+    const live = env('del/live', {
+      tier: 'production',
+      deletionPolicy: 'Delete',
+      access: [bob, { user: 'out', role: 'viewer' }],
+      network: { allowTo: [{ cidr: '0.0.0.0/0' }] },
+    });
+    const [owners, lockout] = [
+      team('del', { owners: [{ user: 'lead' }] }),
+      manifest('Lockout', 'out', { subject: { user: 'out' } }),
+    ];
+    const exceptions = [waiver('del', 'production-network'), waiver('del', 'production-retention')];
+    await given(owners, lockout, ...exceptions, live, env('del/dev', { access: [bob] }));
+    const deleting = async (...objects) =>
+      (await expectDeletedAsPlanned(objects)).lines.filter((line) => !/^(denial|update)/.test(line));
+
+    expect(await deleting(lockout)).toEqual(['gains del-live user:out viewer']);
+    expect(await deleting(...exceptions)).toEqual(['closes del-live to 0.0.0.0/0 all']);
+    const { verdicts, deletions } = await expectDeletedAsPlanned([live]);
+    expect([deletions, verdicts]).toMatchObject([
+      [],
+      [{ reason: 'Retained', message: expect.stringContaining('production-retention') }],
+    ]);
+    expect(await deleting(owners)).toEqual(['loses del user:lead owner', 'loses del-dev user:bob viewer']);
+  });
+
+  test('refuses a file whose object is not in the cluster', async () => {
+    const { code, stderr } = await plan(
+      undefined,
+      '--delete',
+      temporaryFolder({ 'a.yaml': toYaml([env('del/never')]) }),
+    );
+    expect([code, stderr]).toEqual([2, expect.stringContaining('Environment del/never, which is not in the cluster')]);
+  });
+});
+
+// Other changes: BERTH_SEEDS=7 npx vitest run planning -t random
+const SEED = Number.parseInt(process.env.BERTH_SEEDS ?? '1', 10);
+
+test(`random changes do to grants, paths, objects and data just what their plan said (seed ${SEED})`, async () => {
+  const [TEAMS, ROUNDS] = [Array.from({ length: 10 }, (_, index) => `random${index}`), 6];
+  const one = (...values) => fc.constantFrom(...values);
+  const rarely = (value) => one(value, undefined, undefined, undefined, undefined);
+  const peers = fc.subarray([
+    { namespace: 'db', ports: [5432] },
+    { namespace: 'db', ports: [5433] },
+    { environment: 'ops/logs' },
+    { cidr: '0.0.0.0/0' },
+  ]);
+  const people = (name) => ['ann', 'ben'].map((who) => ({ user: `${who}-of-${name}` }));
+  const specOf = (name, tier) =>
+    fc.record({
+      tier: fc.constant(tier),
+      size: one('small', 'small', 'medium', 'large'),
+      application: rarely('shop'),
+      deletionPolicy: one('Retain', 'Delete'),
+      expiresAt: rarely('2001-01-01T00:00:00Z'),
+      access: fc
+        .tuple(fc.subarray(people(name)), one('viewer', 'developer'))
+        .map(([some, role]) => some.map((who) => ({ ...who, role }))),
+      network: fc.record({ allowTo: peers, allowFrom: peers }),
+    });
+  const objectOf = (name) =>
+    fc.oneof(
+      { weight: 3, arbitrary: specOf(name, 'development').map((spec) => env(`${name}/dev`, spec)) },
+      { weight: 3, arbitrary: specOf(name, 'production').map((spec) => env(`${name}/live`, spec)) },
+      one('shop:1', 'shop:2').map((image) => app(`${name}/shop`, { image })),
+      fc.subarray(people(name)).map((members) => team(name, { members, owners: members, budget: { cpu: 17 } })),
+      {
+        weight: 2,
+        arbitrary: one('production-network', 'production-retention', 'production-write-access').map((rule) =>
+          waiver(name, rule),
+        ),
+      },
+      one(...people(name)).map((subject) => manifest('Lockout', subject.user, { subject })),
+    );
+  const start = (name) => {
+    const spec = {
+      deletionPolicy: 'Delete',
+      access: people(name).map((who) => ({ ...who, role: 'viewer' })),
+      network: { allowTo: [{ cidr: '0.0.0.0/0' }, { namespace: 'db' }] },
+    };
+    return [
+      team(name, { budget: { cpu: 17 } }),
+      waiver(name, 'production-network'),
+      waiver(name, 'production-retention'),
+      env(`${name}/dev`, spec),
+      env(`${name}/live`, { ...spec, tier: 'production' }),
+      app(`${name}/shop`),
+    ];
+  };
+  await given(...TEAMS.flatMap(start));
+
+  // One change for each team in a round: the order of two within a team would be the cluster's to choose.
+  const change = (name) => fc.record({ object: objectOf(name), deletes: one(false, false, true) });
+  const seen = new Set();
+  for (const changes of await fc.sample(fc.tuple(...TEAMS.map(change)), {
+    seed: SEED,
+    numRuns: ROUNDS,
+    unbiased: true,
+  })) {
+    const [deleted, applied] = [[], []];
+    for (const { object, deletes } of changes)
+      (deletes && (await berth.get(object.kind, nameOf(object))) ? deleted : applied).push(object);
+    const { lines } = await expectDeletedAsPlanned(deleted, applied);
+    for (const object of deleted) await berth.gone(object.kind, nameOf(object));
+    await eventually(async () => (await berth.list('Namespace')).every(({ metadata }) => !metadata.deletionTimestamp));
+    for (const line of lines) seen.add(line.split(' ')[0]);
+  }
+  expect([...seen].sort()).toEqual(['closes', 'create', 'delete', 'denial', 'gains', 'loses', 'opens', 'update']);
+});
+
 describe('the command', () => {
   beforeAll(() =>
     given(team('cli'), env('cli/dev', { access: [bob], network: { allowTo: [{ cidr: '203.0.113.0/24' }] } })),
@@ -343,13 +483,6 @@ describe('the command', () => {
   });
 });
 
-test('adopting a namespace that had no policy closes it to everyone', () => {
-  const closed = { spec: { podSelector: {}, policyTypes: ['Ingress'] } };
-  expect(networkChanges([], [closed], true)).toEqual([
-    { change: 'closes', direction: 'Ingress', peer: 'anywhere', ports: ['all ports'] },
-  ]);
-});
-
 test('with no paths, a platform change is previewed over the whole fleet, equal changes once, and then happens so', async () => {
   await given(team('fleet'), ...['a', 'b', 'c', 'd', 'e'].map((name) => env(`fleet/${name}`)));
   expect((await plan(undefined, '--fail-on', 'access-loss,deletion,denial')).code).toBe(0);
@@ -364,4 +497,64 @@ test('with no paths, a platform change is previewed over the whole fleet, equal 
     await berth.restart();
   };
   await expectAsPlanned(undefined, { args: ['--platform', NEXT], act });
+});
+
+describe('a new version of a kind', () => {
+  /** A platform with a kind Cache, whose one field has this name and whose ConfigMap has this readiness check. */
+  function platformWith(field, check = '() => true') {
+    const source = `import { defineApi, defineComposition, definePlatform, fields, readiness } from 'berth';
+      import defaults from 'berth/platform';
+      import { k8s } from 'cdk8s-plus-28';
+      const properties = { environment: fields.environment, ${field}: { type: 'string', default: 'small' } };
+      const api = defineApi({ kind: 'Cache', description: 'A cache.', spec: { type: 'object', properties } });
+      const render = (chart, { name, spec }) =>
+        readiness(new k8s.KubeConfigMap(chart, 'map', { metadata: { name }, data: { size: spec.${field} } }), { check: ${check} });
+      export default definePlatform({ extends: defaults, compositions: [defineComposition(api, { creates: ['v1/ConfigMap'], render })] });`;
+    return join(temporaryFolder({ 'berth.config.ts': source }), 'berth.config.ts');
+  }
+  const planOf = async (platform, ...args) => {
+    const { code, stdout } = await plan(undefined, '--platform', platform, '-n', 'schema', '-o', 'json', ...args);
+    return { code, ...JSON.parse(stdout) };
+  };
+  async function deliver(platform) {
+    await berth.killControllers();
+    await berth.install(platform);
+    await berth.restart();
+  }
+
+  test('with a changed readiness check is planned as a denial, and one that throws is blamed on the check', async () => {
+    await deliver(platformWith('memory'));
+    await given(team('schema'), env('schema/dev'), {
+      ...env('schema/cache', { environment: 'dev', memory: 'large' }),
+      kind: 'Cache',
+    });
+    expect((await planOf(platformWith('memory', '() => false'))).verdicts).toMatchObject([
+      { severity: 'denial', reason: 'Progressing' },
+    ]);
+    expect((await planOf(platformWith('memory', '(live) => live.status.ready'))).verdicts).toMatchObject([
+      { reason: 'CompositionFailed', message: expect.stringContaining('The readiness check of ConfigMap/cache') },
+    ]);
+  });
+
+  test('with a renamed field is planned as the server will serve it: the value is lost, and the default takes its place', async () => {
+    const renamed = platformWith('capacity');
+    expect(await planOf(renamed, '--fail-on', 'deletion')).toMatchObject({
+      code: 1,
+      verdicts: [],
+      deletions: [{ kind: 'field', name: 'spec.memory' }],
+      objects: [
+        {
+          kind: 'Cache',
+          fields: [
+            { path: 'spec.memory', before: 'large' },
+            { path: 'spec.capacity', after: 'small' },
+          ],
+        },
+        { kind: 'ConfigMap', fields: [{ path: 'data.size', before: 'large', after: 'small' }] },
+      ],
+    });
+    await deliver(renamed);
+    await eventually(async () => (await berth.get('ConfigMap', 'schema-dev/cache')).data.size === 'small');
+    expect((await berth.get('Cache', 'schema/cache')).spec).toEqual({ environment: 'dev', capacity: 'small' });
+  });
 });

@@ -1,6 +1,8 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { isInternet } from '../../../engine/network/breadth.ts';
 import { intersect, isCovered } from '../../../engine/network/intersection.ts';
+import { networkChanges } from '../../../engine/network/paths.ts';
 
 const SEED = { seed: 1, numRuns: 1000 };
 
@@ -71,4 +73,21 @@ test('a rule is covered only if the others admit all that it does, and always by
     if (isCovered(one, others)) expect(admitted([one]).isSubsetOf(admitted(others))).toBe(true);
     expect(intersect(one, [...others, one])).toEqual([one]);
   });
+});
+
+test('the first policy of a namespace closes it to everyone', () => {
+  const closed = {
+    apiVersion: 'networking.k8s.io/v1',
+    kind: 'NetworkPolicy',
+    spec: { podSelector: {}, policyTypes: ['Ingress'] },
+  };
+  expect(networkChanges([], [closed], true)).toEqual([
+    { change: 'closes', direction: 'Ingress', peer: 'anywhere', ports: ['all ports'] },
+  ]);
+});
+
+test('a block is the internet only if it leaves out link-local addresses too, where clouds serve credentials', () => {
+  const except = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '100.64.0.0/10'];
+  expect(isInternet({ cidr: '0.0.0.0/0', except })).toBe(false);
+  expect(isInternet({ cidr: '0.0.0.0/0', except: [...except, '169.254.0.0/16'] })).toBe(true);
 });
