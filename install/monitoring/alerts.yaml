@@ -7,7 +7,7 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: No replica of Berth leads, so no access is being removed.
+          summary: No replica of Berth is the leader, so no access is being removed.
           description: Run berth doctor, and read the logs of the pods in berth-system.
 
       - alert: BerthNoStandby
@@ -24,7 +24,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Berth does not see changes to {{ $labels.kind }}.
-          description: Its /readyz says why. Check the API server, the network to it, and berth doctor.
+          description: The controller's /readyz says why. Check the API server, the network to it, and berth doctor.
 
       - alert: BerthAccessNotRemoved
         expr: max by (kind) (berth_requests_removing_access or berth_requests{reason="RemovingAccess"}) > 0
@@ -54,7 +54,7 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: Requests of kind {{ $labels.kind }} read {{ $labels.reason }}, which their teams cannot mend.
+          summary: Requests of kind {{ $labels.kind }} report {{ $labels.reason }}, which their teams cannot fix.
           description: Run berth doctor.
 
       - alert: BerthRolloutHalted

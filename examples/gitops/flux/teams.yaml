@@ -1,4 +1,4 @@
-# Applied with Flux's own rights. It is Ready once Berth has made each team's namespace.
+# Flux applies the Teams with its own rights. This is Ready once Berth has made each team's namespace.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:

@@ -8,4 +8,4 @@ spec:
     - { group: payments-devs, role: developer }
   network:
     allowTo:
-      - { cidr: 203.0.113.0/24, ports: [5432] } # an environment is closed: open the way to your server
+      - { cidr: 203.0.113.0/24, ports: [5432] } # egress is denied by default, so allow your server

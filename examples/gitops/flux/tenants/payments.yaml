@@ -1,4 +1,4 @@
-# It needs no binding: the Team lists it as an owner, and so it can file the team's requests and do nothing else.
+# This account needs no RoleBinding. The Team lists it as an owner, so it can manage the team's requests and nothing else.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
