@@ -26,6 +26,7 @@ export const POLICY_EXCEPTIONS = defineKind({
     { name: 'Until', jsonPath: '.spec.until' },
     { name: 'Waives', jsonPath: '.status.waivesCount', type: 'integer' },
     { name: 'Reason', jsonPath: '.spec.reason' },
+    { name: 'Warning', jsonPath: '.status.warnings[0]' },
   ],
   spec: {
     type: 'object',

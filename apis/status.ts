@@ -108,6 +108,7 @@ export const requestStatus: Schema = statusSchema({
       tier: text('The wave that it belongs to.'),
       wasReady: { type: 'boolean', description: 'Whether it was Ready before the change.' },
       from: text('A revision under which it was Ready. Going back to that one takes it out of the rollout.'),
+      shrinks: { type: 'boolean', description: "Whether moving frees some of its team's budget." },
       acceptedBy: text(
         'The new revision, once that has accepted it. A later refusal is then not held against the platform.',
       ),

@@ -37,8 +37,8 @@ export class Rollout implements Waves {
   }
 
   mayFreeBudget(owner: Owner): boolean {
-    const isPending = ([key, { state, acceptedBy }]: [string, Wave]): boolean =>
-      key !== ownerKey(owner) && state !== 'Broken' && acceptedBy === this.revision;
+    const isPending = ([key, { state, acceptedBy, shrinks }]: [string, Wave]): boolean =>
+      key !== ownerKey(owner) && state !== 'Broken' && acceptedBy === this.revision && shrinks === true;
     return this.#waves.get(owner.team)?.entries().some(isPending) ?? false;
   }
 

@@ -1,5 +1,6 @@
 import { describeOwner, type Owner, ownerKey, ownerOf } from '../apis/marks.ts';
 import type { NetworkPolicy } from '../apis/network-policy.ts';
+import { valueAt } from '../apis/path.ts';
 import { type Problem, REASONS } from '../apis/reasons.ts';
 import { allRecords } from '../apis/record.ts';
 import type { Request } from '../apis/request.ts';
@@ -15,7 +16,7 @@ import { describeFinding } from '../engine/rules/findings.ts';
 import { exists, objectsAt } from '../engine/snapshot.ts';
 import { describeAction } from './actions.ts';
 import { type Changes, noChanges, type Plan, SECTIONS, type Verdict } from './changes.ts';
-import type { Scope } from './overlay.ts';
+import type { Overlay } from './overlay.ts';
 import { serveUnderSchema } from './overlay.ts';
 import { type Reading, readChildren } from './read.ts';
 
@@ -31,7 +32,7 @@ interface Planned {
 }
 
 /** What the controller would do to the owners in scope: their change sets, applied to the snapshot until it is at rest. */
-export async function forecast(reading: Reading, fleet: Fleet, scope: Scope): Promise<Plan> {
+export async function forecast(reading: Reading, fleet: Fleet, { scope, doomed }: Overlay): Promise<Plan> {
   const requests = hostsFirst(
     fleet.requests.filter((request) => scope(ownerOf(request))),
     (request) => request,
@@ -58,11 +59,23 @@ export async function forecast(reading: Reading, fleet: Fleet, scope: Scope): Pr
     if (!results.some(({ progressed }) => progressed)) break;
     pending = results.filter(({ waits }) => waits).map(({ each }) => each);
   }
+  for (const each of planned) if (doomed?.has(ownerKey(each.owner))) warnOfRace(each);
   const unknown = orphans.filter(
     ({ owner, active }) => active && owner.kind !== TEAMS.kind && !compositionFor(fleet.platform, owner.kind),
   );
   const unknownKinds = [...new Set(unknown.map(({ owner }) => owner.kind))].sort();
   return { ...collect(planned), considered: requests.length, unread: fleet.unread.toSorted(), unknownKinds };
+}
+
+/** The other changes would have the data retained, but the controller may act on the deletion before it sees them. */
+function warnOfRace({ owner, namespace, object, changes: { verdicts, deletions } }: Planned): void {
+  const index = verdicts.findIndex(({ reason }) => reason === 'Retained');
+  if (index < 0) return;
+  const message =
+    'Its data is deleted or retained, depending on the order in which the cluster takes these changes. Make them one after the other.';
+  verdicts[index] = { severity: 'warning', reason: 'Retained', message };
+  const hosted = valueAt(object, ['spec', 'environment']) !== undefined;
+  deletions.push(hosted ? { kind: owner.kind, name: owner.name } : { kind: NAMESPACES.kind, name: namespace });
 }
 
 function planning(object: Team | Request, namespace: string): Planned {

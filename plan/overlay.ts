@@ -11,7 +11,10 @@ import { findCondition } from '../apis/status.ts';
 import { TEAMS } from '../apis/team.ts';
 import { formatTime } from '../apis/time.ts';
 import type { Fleet } from '../engine/fleet.ts';
+import { ChangeSet } from '../engine/lifecycle/change-set.ts';
+import { fateOf } from '../engine/lifecycle/retention.ts';
 import { leafPaths } from '../engine/objects/fields.ts';
+import { place } from '../engine/placement.ts';
 import { compositionFor } from '../engine/platform.ts';
 import type { Admission } from '../manifests/admission.ts';
 import { type Diagnostic, diagnose, type Remark } from '../manifests/diagnostic.ts';
@@ -22,6 +25,8 @@ export type Scope = (owner: Owner) => boolean;
 
 export interface Overlay {
   readonly scope: Scope;
+  /** The `ownerKey`s of deleted requests whose data goes if the cluster takes their deletion before the other changes. */
+  readonly doomed?: ReadonlySet<string>;
   /** Of objects that the API server would refuse. They are left as they are in the cluster. */
   readonly diagnostics: Diagnostic[];
 }
@@ -37,29 +42,34 @@ export interface Edits {
 /** Changes a snapshot as applying and deleting these objects would, and tells what that can reach. */
 export function overlay(fleet: Fleet, { applied, deleted, pruned }: Edits): Overlay {
   const diagnostics: Diagnostic[][] = [];
-  const named = new Map<string, Owner>();
-  const changed: KubeObject[] = [];
+  const named = new Map(applied.map(({ manifest: { object } }) => [keyOf(object), ownerOf(object)]));
+  const dropped = fleet.requests.filter((request) => !named.has(keyOf(request)) && pruned.has(ownerOf(request).team));
+  const changed = [...deleted, ...dropped];
+  const doomed = new Set<string>();
+  for (const live of changed.filter((object) => fleet.isRequest(object))) {
+    // A request stays, under its finalizer, until it is torn down.
+    const request = { ...live, metadata: { ...live.metadata, deletionTimestamp: formatTime(fleet.now) } };
+    fleet.put(request);
+    const { record } = place(fleet.platform, request, fleet);
+    if (fateOf(new ChangeSet(ownerOf(request)), fleet.platform, fleet, request, record).type === 'destroy')
+      doomed.add(keyOf(request));
+  }
+  for (const live of changed) {
+    named.set(keyOf(live), ownerOf(live));
+    if (!fleet.isRequest(live)) fleet.delete(live);
+  }
   for (const { manifest, state, remarks } of applied) {
     const { object } = manifest;
     const live = fleet.get(object, object.metadata);
     const frozen = state === 'valid' && live ? immutableChanges(fleet, object, live) : [];
     diagnostics.push([...remarks, ...frozen].map((remark) => diagnose(manifest, remark)));
-    named.set(keyOf(object), ownerOf(object));
     if (state === 'valid' && frozen.length === 0 && apply(fleet, object, live)) changed.push(object, live ?? object);
-  }
-  const dropped = fleet.requests.filter((request) => !named.has(keyOf(request)) && pruned.has(ownerOf(request).team));
-  for (const live of [...deleted, ...dropped]) {
-    // A request stays, under its finalizer, until it is torn down.
-    if (fleet.isRequest(live))
-      fleet.put({ ...live, metadata: { ...live.metadata, deletionTimestamp: formatTime(fleet.now) } });
-    else fleet.delete(live);
-    named.set(keyOf(live), ownerOf(live));
-    changed.push(live);
   }
   const everyone = changed.some((object) => isA(LOCKOUTS, object));
   const wholeTeams = new Set(changed.flatMap(teamReachedBy));
   const isReached = reach(fleet, named);
   return {
+    doomed,
     diagnostics: diagnostics.flat(),
     scope: (owner) => everyone || wholeTeams.has(owner.team) || isReached(owner),
   };

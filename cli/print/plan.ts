@@ -28,6 +28,7 @@ function accessEntry({ change, subject, role, cause, by, until, was }: AccessCha
 }
 
 function networkEntry(path: NetworkChange): Entry {
+  if (path.remains) return { sign: '~', title: `stays open ${describePath(path)}` };
   return { sign: path.change === 'opens' ? '+' : '-', title: `${path.change} ${describePath(path)}` };
 }
 

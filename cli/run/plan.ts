@@ -43,11 +43,11 @@ export async function plan(paths: readonly string[], options: PlanOptions): Prom
     const fleet = await readFleet(reading, Date.now());
     const namespace = options.namespace ?? session.client.namespace;
     const deleted = options.delete ? toDelete(fleet, deleting, options.delete, namespace) : [];
-    const { scope, diagnostics } =
+    const edits =
       paths.length > 0 || options.delete
         ? withFiles(fleet, contents, paths, options, namespace, deleted)
         : wholeFleet(fleet, options);
-    return { planned: await forecast(reading, fleet, scope), diagnostics };
+    return { planned: await forecast(reading, fleet, edits), diagnostics: edits.diagnostics };
   });
   print(planned, diagnostics, options);
   const failures = (options.failOn ?? []).filter((failure) => FAILURES[failure](planned));
@@ -78,8 +78,8 @@ function withFiles(
   if (options.prune && !legible)
     process.stderr.write('Pruning is not planned, since not every request could be read.\n');
   const pruned = options.prune && legible ? teamsToPrune(fleet, admissions, options) : [];
-  const { scope, diagnostics } = overlay(fleet, { applied: admissions, deleted, pruned: new Set(pruned) });
-  return { scope, diagnostics: inFileOrder([...problems, ...diagnostics]) };
+  const edits = overlay(fleet, { applied: admissions, deleted, pruned: new Set(pruned) });
+  return { ...edits, diagnostics: inFileOrder([...problems, ...edits.diagnostics]) };
 }
 
 /** The objects in the cluster that the files name. Only the names count, so a file that is no longer valid will do. */

@@ -7,6 +7,7 @@ import type { Binding } from '../../apis/rbac.ts';
 import { subjectKey } from '../../apis/subject.ts';
 import { carriesGrants } from '../../engine/access/bindings.ts';
 import type { Action, ChangeSet, Notice, Read } from '../../engine/lifecycle/change-set.ts';
+import { nameTaken } from '../../engine/lifecycle/objects.ts';
 import { filedKey } from '../../engine/lifetime.ts';
 import { closeOutside } from '../outside/close.ts';
 import type { JsonPatch, Reconcile } from '../reconcile.ts';
@@ -154,9 +155,19 @@ async function finalize(reconcile: Reconcile, { live, hold }: Extract<Action, { 
 }
 
 /** Throws `Stale` unless the server agrees with the snapshot. By then the cache has caught up. */
-async function confirm(reconcile: Reconcile, read: Read): Promise<true> {
-  if (!(await isCurrent(reconcile, read))) throw new Stale();
-  return true;
+async function confirm(reconcile: Reconcile, read: Read): Promise<true | undefined> {
+  if (read.of !== 'name') {
+    if (await isCurrent(reconcile, read)) return true;
+    throw new Stale();
+  }
+  const { object } = read;
+  const taken = nameTaken(
+    object,
+    await reconcile.services.caches.require(object).refresh(object.metadata, reconcile.signal),
+  );
+  reconcile.report.add(taken);
+  if (taken) reconcile.report.retry('slow');
+  return taken ? undefined : true;
 }
 
 /** A generation changes with the spec, and not with the status. A CRD's does not change when it is deleted. */
@@ -165,7 +176,7 @@ function versionOf(object: KubeObject | undefined): string {
   return `${uid} ${generation ?? resourceVersion} ${deletionTimestamp}`;
 }
 
-async function isCurrent(reconcile: Reconcile, read: Read): Promise<boolean> {
+async function isCurrent(reconcile: Reconcile, read: Exclude<Read, { of: 'name' }>): Promise<boolean> {
   const { client, caches } = reconcile.services;
   const { signal } = reconcile.context;
   switch (read.of) {

@@ -1,14 +1,15 @@
 import { MANAGED, markedOwner } from '../../apis/marks.ts';
 import { type KubeObject, nameOf } from '../../apis/object.ts';
 import { toJsonPointer } from '../../apis/path.ts';
-import { dependentRecordKey } from '../../apis/record.ts';
+import { dependentRecordKey, readRecord } from '../../apis/record.ts';
 import { isA, isSealed, resourceNamed, SECRETS, typeOf } from '../../apis/resources.ts';
 import { parseTime } from '../../apis/time.ts';
 import { carriesGrants } from '../../engine/access/bindings.ts';
 import type { Action } from '../../engine/lifecycle/change-set.ts';
 import { beingRemoved, noteReadiness } from '../../engine/lifecycle/objects.ts';
 import { isDefaultAccount } from '../../engine/objects/diff.ts';
-import { alterationOf } from '../../engine/objects/loosening.ts';
+import { alterationOf, changedOnWrite } from '../../engine/objects/loosening.ts';
+import { sameRecord } from '../../engine/render/acceptance.ts';
 import { childKey } from '../../engine/render/child.ts';
 import { isApiError } from '../../kube/errors.ts';
 import { applyOutside } from '../outside/open.ts';
@@ -31,16 +32,17 @@ export async function recordOwn(reconcile: Reconcile, { object, live }: Of<'reco
 export async function recordDependent(reconcile: Reconcile, { live, record }: Of<'record-dependent'>): Promise<Result> {
   if (!live) return false;
   const { client, caches } = reconcile.services;
-  const path = toJsonPointer(['metadata', 'annotations', dependentRecordKey(reconcile.owner)]);
+  const key = dependentRecordKey(reconcile.owner);
+  const path = toJsonPointer(['metadata', 'annotations', key]);
   const patch: JsonPatch = [
     { op: 'test', path: '/metadata/uid', value: live.metadata.uid },
     record ? { op: 'add', path, value: JSON.stringify(record) } : { op: 'remove', path },
   ];
   const { namespaces } = caches;
-  await namespaces.write(live.metadata, () =>
+  const stored = await namespaces.write(live.metadata, () =>
     client.patch(namespaces.resource, live.metadata, patch, { manager: reconcile.manager }, reconcile.signal),
   );
-  return true;
+  return sameRecord(readRecord(stored, key), record) || changedOnWrite(stored, `changes its annotation ${key}`);
 }
 
 export async function apply(reconcile: Reconcile, action: Of<'apply'>): Promise<Result> {

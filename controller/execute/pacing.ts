@@ -1,4 +1,5 @@
 import { digest } from '../../apis/digest.ts';
+import { ownerKey } from '../../apis/marks.ts';
 import { type KubeObject, nameOf } from '../../apis/object.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { Action, Repair } from '../../engine/lifecycle/change-set.ts';
@@ -75,6 +76,11 @@ function targetOf(action: Action): Target | undefined {
       };
     case 'record':
       return target(action.object);
+    case 'record-dependent':
+      return {
+        key: `${action.namespace} ${action.record && ownerKey(action.record.owner)}`,
+        meant: action.record ?? null,
+      };
     case 'apply':
       return target(action.child.object);
     default:

@@ -110,7 +110,14 @@ async function publishRequest(
   const { stored, refused } = await publish(reconcile, services.caches.require<Request>(request), request, statement);
   if (!changes.rollout) return;
   const { wave } = changes.rollout;
-  services.rollout.note(key, stored ? stored.rollout : wave, stored !== undefined && changes.accepted !== undefined);
+  // An edit whose record could not be stored must not wait for a wave when it is tried again.
+  const unfinishedEdit =
+    request.status?.observedGeneration !== request.metadata.generation && !execution.succeeded('record');
+  services.rollout.note(
+    key,
+    stored ? stored.rollout : wave,
+    unfinishedEdit || (stored !== undefined && changes.accepted !== undefined),
+  );
   if (wave?.wasReady && refused) {
     await warn(
       reconcile,

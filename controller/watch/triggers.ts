@@ -123,8 +123,10 @@ export class Triggers {
     if (byDependent) for (const owner of owners) enqueue(ownerKey(owner), 'edit');
     if (origin !== 'own' || recordBefore !== recordAfter)
       for (const owner of owners) this.#requests('host', `${owner.team}/${owner.name}`, 'edit');
-    if (origin === 'own') return;
-    for (const { owner } of [before, after].flatMap(allRecords)) enqueue(ownerKey(owner), 'edit');
+    // A retained dependent has no request left, and its paths are judged at its host's tier.
+    const changed = recordBefore === recordAfter ? [] : dependentRecords(after);
+    for (const { owner } of origin === 'own' ? changed : [before, after].flatMap(allRecords))
+      enqueue(ownerKey(owner), 'edit');
   };
 
   readonly #team: Listener<Team> = ({ metadata: { name } }, before, after, origin) => {

@@ -32,6 +32,8 @@ export type Step =
 /** What must be read from the API server just before an action. If it is not as the snapshot had it, nothing is done. */
 export type Read =
   | { readonly of: 'object'; readonly type: Type; readonly ref: Ref; readonly believed: KubeObject | undefined }
+  /** Nobody else's object has this one's name. No cache holds objects that lack Berth's label. */
+  | { readonly of: 'name'; readonly object: KubeObject }
   /** The snapshot has all of Berth's bindings in this namespace. */
   | { readonly of: 'bindings'; readonly namespace: string }
   /** No Lockout names one of these `subjectKey`s. */

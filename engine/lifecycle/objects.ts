@@ -1,13 +1,22 @@
 import { ownerKey } from '../../apis/marks.ts';
-import { isNetworkPolicy } from '../../apis/network-policy.ts';
+import { DIRECTIONS, isNetworkPolicy } from '../../apis/network-policy.ts';
 import { type KubeObject, nameOf } from '../../apis/object.ts';
 import { formatPath } from '../../apis/path.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import { dependentRecordKey, type OwnerRecord, readRecord } from '../../apis/record.ts';
-import { isA, isGuardrail, isSealed, NAMESPACES, resourceNamed, SECRETS, typeOf } from '../../apis/resources.ts';
+import {
+  isA,
+  isGuardrail,
+  isSealed,
+  NAMESPACES,
+  NETWORK_POLICIES,
+  resourceNamed,
+  SECRETS,
+  typeOf,
+} from '../../apis/resources.ts';
 import { carriesGrants } from '../access/bindings.ts';
-import { describePath, networkChanges } from '../network/paths.ts';
-import { type Change, diff, type ForeignField, isDefaultAccount } from '../objects/diff.ts';
+import { describePath, isolates, networkChanges } from '../network/paths.ts';
+import { type Change, diff, type ForeignField, isDefaultAccount, isOutdated } from '../objects/diff.ts';
 import { berthEntry, foreignManagers, isRestored } from '../objects/fields.ts';
 import { isStricterLevel } from '../objects/loosening.ts';
 import { blockersOf, readinessOf } from '../objects/readiness.ts';
@@ -15,6 +24,7 @@ import { namespaceOf, recordedGuardrails, sameRecord } from '../render/acceptanc
 import { type Child, childKey } from '../render/child.ts';
 import { objectsAt, type Snapshot } from '../snapshot.ts';
 import type { Action, ChangeSet, Repair } from './change-set.ts';
+import { rereading } from './change-set.ts';
 
 /** Where an owner's record is kept. `live` is undefined for a namespace that is still to be made. */
 export interface Site {
@@ -90,7 +100,7 @@ export function applyChild(
   const readable = changes.canRead(snapshot, object);
   const live = snapshot.get(object, object.metadata);
   const change = isA(SECRETS, object) ? undefined : diff(object, live, yields);
-  const obstacle = change && obstacleIn(change, object);
+  const obstacle = change && obstacleIn(change, object, live);
   if (!readable || obstacle) {
     changes.report(obstacle);
     changes.unmet.add(id).add(terms.step);
@@ -116,14 +126,21 @@ function tamperingOf(
   return isSealed(live) && change && 'foreign' in change ? repairOf(live, change.foreign) : undefined;
 }
 
-export function obstacleIn(change: Change, object: KubeObject): Problem | undefined {
+/** What to say if someone else's object has the name of a rendered one. */
+export function nameTaken(object: KubeObject, live: KubeObject | undefined): Problem | undefined {
+  const change = diff(object, live);
+  return change.type === 'taken' ? obstacleIn(change, object) : undefined;
+}
+
+export function obstacleIn(change: Change, object: KubeObject, live?: KubeObject): Problem | undefined {
   if (change.type === 'taken') {
-    const message = `${nameOf(object)} already exists and belongs to ${change.by}. Nothing was overwritten. Delete it, or use another name.`;
+    const message = `${nameOf(object)} already exists and belongs to ${change.by}. Nothing was overwritten. Copy it to another name if it is needed, and delete it: Berth goes on within a minute.`;
     return { reason: 'FieldConflict', message };
   }
   if (change.type !== 'conflict') return undefined;
   const message = `${nameOf(object)}: ${change.manager ?? 'another manager'} holds ${formatPath(change.path) || 'a field'} with another value. Nothing was overwritten. Remove that field, or set it back.`;
-  return { reason: 'FieldConflict', message };
+  // If the render of this child has not changed, a new platform is not to blame.
+  return { reason: 'FieldConflict', message, local: (live && !isOutdated(object, live)) || undefined };
 }
 
 /** Returns whether those that depend on the child may go ahead. One that does not block the request blocks none. */
@@ -173,6 +190,24 @@ export function keepGuarded(
     if (snapshot.unreadable(child.object)?.cause === 'unwatched' || except?.(child.object)) continue;
     applyChild(changes, snapshot, child, { ...applying, step: 'guardrails', reason, record });
   }
+  // A reconcile that was cut short may have left a policy that the record no longer lists, or does not list yet.
+  if (!site.hosted && is.length === 0) return;
+  const strays = childrenOf(changes, site, [typeOf(NETWORK_POLICIES)], new Set(is.map(childKey)));
+  for (const stray of strays) {
+    const needs = successorsOf(stray, is, snapshot);
+    remove(changes, stray, { step: 'guardrails', reason, needs, confirm: [rereading(live)] });
+  }
+}
+
+/** The ids of the guardrails that must be in place before this one goes. A policy needs none if the others already isolate. */
+export function successorsOf(dropped: KubeObject, rendered: readonly KubeObject[], snapshot: Snapshot): string[] {
+  const successors = rendered.filter((object) => isGuardrail(object) && object.kind === dropped.kind);
+  const stored = objectsAt(
+    snapshot,
+    dropped,
+    successors.map(({ metadata }) => metadata),
+  );
+  return DIRECTIONS.every((direction) => isolates(stored, direction)) ? [] : successors.map(childKey);
 }
 
 /** The owner's children of these types in one namespace. Types that are not watched are left out. */

@@ -11,6 +11,7 @@ import { type Inputs, inputsOf } from '../inputs.ts';
 import type { Platform } from '../platform.ts';
 import { render } from '../render/render.ts';
 import { describeFinding, type Finding, isDenial } from '../rules/findings.ts';
+import type { Judgement } from '../rules/judge.ts';
 import { judgeRequest } from '../rules/judge.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { exceptionReads } from './access.ts';
@@ -69,7 +70,7 @@ export function fateOf(
   const { findings, failed } = findingsOnDestroying(changes, inputs, record);
   if (failed) return retain(`The rule ${failed} failed, so it is not known whether the data may be deleted.`);
   const denial = findings.find(isDenial);
-  if (denial) return retain(describeFinding(denial));
+  if (denial) return retain(`${denial.rule}: ${denial.message}`);
   for (const { until } of findings) changes.wakeAt(parseTime(until));
   const waivers = findings.flatMap(({ exception }) => exception ?? []);
   return { type: 'destroy', confirm: [...confirm, ...exceptionReads(snapshot, team, waivers)] };
@@ -95,16 +96,22 @@ function findingsOnDestroying(
       ? rendered.children.map(({ object }) => object)
       : childrenOf(changes, { snapshot, namespace, hosted: host !== undefined }, record.types ?? []).map(withoutValues);
 
-  const lifetime = request.metadata.deletionTimestamp ? {} : { expiresAfter: undefined, expiresAt: undefined };
-  const spec = { ...request.spec, ...lifetime, deletionPolicy: 'Retain' } as const;
-  const [deleting, retaining] = [request, { ...request, spec }].map((each) =>
-    judgeRequest({ ...inputs, request: each, tier }, objects),
-  );
-  const anyway = new Set(retaining?.findings.map(describeFinding));
-  return {
-    findings: deleting?.findings.filter((finding) => !anyway.has(describeFinding(finding))) ?? [],
-    failed: deleting?.failed[0]?.rule,
-  };
+  const judge = (edit: Partial<Request['spec']>): Judgement =>
+    judgeRequest({ ...inputs, request: { ...request, spec: { ...request.spec, ...edit } }, tier }, objects);
+  const endless = { expiresAfter: undefined, expiresAt: undefined };
+  // An expiry destroys only a request that ends by it. Otherwise it is left out once, since it may hide an objection.
+  const comparisons = request.metadata.deletionTimestamp
+    ? [
+        [{}, {}],
+        [endless, endless],
+      ]
+    : [[{}, endless]];
+  const judged = comparisons.map(([deleting = {}, retaining]) => {
+    const { findings, failed } = judge(deleting);
+    const anyway = new Set(judge({ ...retaining, deletionPolicy: 'Retain' }).findings.map(describeFinding));
+    return { findings: findings.filter((finding) => !anyway.has(describeFinding(finding))), failed };
+  });
+  return { findings: judged.flatMap(({ findings }) => findings), failed: judged[0]?.failed[0]?.rule };
 }
 
 function withoutValues(object: KubeObject): KubeObject {

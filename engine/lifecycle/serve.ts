@@ -1,8 +1,8 @@
-import { FINALIZER } from '../../apis/marks.ts';
-import type { KubeObject } from '../../apis/object.ts';
+import { describeOwner, FINALIZER } from '../../apis/marks.ts';
+import { nameOf } from '../../apis/object.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { OwnerRecord } from '../../apis/record.ts';
-import { DEFAULT_TIER, type Request } from '../../apis/request.ts';
+import type { Request } from '../../apis/request.ts';
 import { isGuardrail, LIMIT_RANGES, QUOTAS, typeOf } from '../../apis/resources.ts';
 import { findCondition } from '../../apis/status.ts';
 import { parseTime } from '../../apis/time.ts';
@@ -12,14 +12,28 @@ import { deniedGrants, type Evaluation } from '../evaluate.ts';
 import type { Inputs } from '../inputs.ts';
 import { asksToBeExpired, filedKey } from '../lifetime.ts';
 import { closeNetwork } from '../network/closing.ts';
+import { loosenings } from '../objects/loosening.ts';
 import type { Accepted } from '../render/acceptance.ts';
+import { recordedGuardrails } from '../render/acceptance.ts';
 import { childKey } from '../render/child.ts';
+import type { Snapshot } from '../snapshot.ts';
 import { grant, revoke, verify } from './access.ts';
 import { contradictingLimits, foreignOwner } from './adoption.ts';
+import type { Read } from './change-set.ts';
 import { type ChangeSet, rereading, type Wave } from './change-set.ts';
 import { recordOfEnding } from './ending.ts';
-import { applyChild, childrenOf, isRecordedPolicy, keepGuarded, remove, type Site, storeRecord } from './objects.ts';
-import { isBehind, skipsWaves, waveOf } from './waves.ts';
+import {
+  applyChild,
+  childrenOf,
+  isRecordedPolicy,
+  keepGuarded,
+  nameTaken,
+  remove,
+  type Site,
+  storeRecord,
+  successorsOf,
+} from './objects.ts';
+import { mayFollowRender, waveOf } from './waves.ts';
 
 const RETRY_SLOW_CODE_MS = 300_000;
 
@@ -74,14 +88,14 @@ function awaitWave(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAcc
 
 /** Nothing new is applied, and whatever the request no longer asks for still goes. */
 function refuse(changes: ChangeSet, inputs: Inputs, wanted: WantedAccess, problem: Problem): void {
-  const { request, snapshot, tier = DEFAULT_TIER } = inputs;
+  const { record, namespace, host } = inputs;
   revokeUnextended(changes, inputs, wanted);
-  // What a new platform takes away reaches a refused request no sooner than the others of its tier.
-  const early =
-    snapshot.waves && isBehind(request, snapshot.waves) && !snapshot.waves.isOpen(tier) && !skipsWaves(inputs);
-  if (early) changes.waitsFor.push(`wave ${tier}`);
-  const doubt = keepClosed(changes, inputs, !early);
-  changes.report(doubt ? { ...problem, message: `${problem.message} ${doubt}` } : problem);
+  const doubt = keepClosed(changes, inputs, mayFollowRender(changes, inputs));
+  const retained =
+    !host &&
+    record?.state === 'retained' &&
+    `The namespace ${namespace} is retained, with no access, until this is accepted.`;
+  changes.report({ ...problem, message: [problem.message, doubt, retained].filter(Boolean).join(' ') });
 }
 
 /** While a request is refused, each grant ends when its last accepted `until` says, whatever the request says now. */
@@ -109,7 +123,7 @@ function standingGuardrails({ request: { status }, record, live }: Inputs): Read
 export const hasFinalizer = ({ metadata }: Request): boolean => metadata.finalizers?.includes(FINALIZER) ?? false;
 
 /** Finalizer, then record: nothing exists that a teardown would not find. */
-function claim(changes: ChangeSet, inputs: Inputs, record: OwnerRecord, reason: string): void {
+function claim(changes: ChangeSet, inputs: Inputs, record: OwnerRecord, reason: string, confirm?: Read[]): void {
   const { request } = inputs;
   const unfiled = request.spec.expiresAfter !== undefined && !request.metadata.annotations?.[filedKey(request)];
   if (!hasFinalizer(request) || unfiled) {
@@ -121,7 +135,7 @@ function claim(changes: ChangeSet, inputs: Inputs, record: OwnerRecord, reason: 
       reason: 'it must be torn down before it goes',
     });
   }
-  storeRecord(changes, siteOf(inputs), record, { step: 'record', reason, needs: ['finalizer'] });
+  storeRecord(changes, siteOf(inputs), record, { step: 'record', reason, needs: ['finalizer'], confirm });
 }
 
 const CLAIMED = ['finalizer', 'record'];
@@ -132,40 +146,62 @@ function provision(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAcc
   const { children, record } = accepted;
   revoke(changes, wanted, snapshot);
   if (!knowsWhatIsThere(changes, inputs)) return;
+  const guardrails = children.filter(({ object }) => isGuardrail(object));
+  const adopting = isAdopting(inputs);
+  // An adoption that could apply only some of its guardrails would cut off what runs there.
+  const names = adopting ? guardrails.map(({ object }) => ({ of: 'name', object }) as const) : [];
+  const taken = names.flatMap(({ object }) => nameTaken(object, snapshot.get(object, object.metadata)) ?? []);
+  changes.report(...taken);
+  if (taken.length > 0) return void changes.waitsFor.push(`namespace ${namespace}`);
   changes.accepted = accepted;
   changes.report(deniedGrants(evaluation), live && !host ? foreignOwner(live) : undefined);
   if (live) changes.report(...contradictingLimits(snapshot, namespace, record.fences ?? []));
-  const reason = 'the request renders it';
-  claim(changes, inputs, record, inputs.record || !live || host ? 'the request was accepted' : 'it is adopted');
+  claim(changes, inputs, record, adopting ? 'it is adopted' : 'the request was accepted', names);
 
+  const terms = { reason: 'the request renders it', record };
   const standing = standingGuardrails(inputs);
-  for (const child of children.filter(({ object }) => isGuardrail(object))) {
+  for (const child of guardrails) {
     const needs = isRecordedPolicy(child.object, inputs.record) ? [] : CLAIMED;
-    applyChild(changes, snapshot, child, { step: 'guardrails', reason, record, standing, needs });
+    applyChild(changes, snapshot, child, { ...terms, step: 'guardrails', standing, needs });
   }
-  for (const child of children.filter(({ object }) => !isGuardrail(object))) {
-    applyChild(changes, snapshot, child, {
-      step: 'objects',
-      reason,
-      record,
-      needs: [...CLAIMED, 'namespace', 'guardrails'],
-    });
-  }
+  const needs = [...CLAIMED, 'namespace', 'guardrails'];
+  for (const child of children.filter(({ object }) => !isGuardrail(object)))
+    applyChild(changes, snapshot, child, { ...terms, step: 'objects', needs });
   grant(changes, wanted, snapshot, request, !hasFinalizer(request));
+  if (host?.record) awaitGuardrails(changes, snapshot, host.record);
   verify(changes, wanted, snapshot);
   prune(changes, inputs, accepted);
   // Raising or lowering the tier changes what the grant rules allow.
   if (inputs.record && inputs.record.tier !== record.tier) Object.assign(changes, { again: 'now', inconclusive: true });
 }
 
+/** A dependent request adds nothing and nobody to a namespace whose own guardrails are missing or have been loosened. */
+function awaitGuardrails(changes: ChangeSet, snapshot: Snapshot, hostRecord: OwnerRecord): void {
+  if (!changes.actions.some(({ step }) => step === 'objects' || step === 'grant')) return;
+  const broken = recordedGuardrails(hostRecord).find(({ object }) => {
+    const live = snapshot.get(object, object.metadata);
+    const known = snapshot.source === 'cluster' && !snapshot.unreadable(object);
+    return known && (!live || loosenings(object, live).some(([section]) => section !== 'metadata'));
+  });
+  if (!broken) return;
+  const message = `${nameOf(broken.object)} of ${describeOwner(hostRecord.owner)} is not in place. See that request's conditions.`;
+  changes.report({ reason: 'WaitingForHost', message });
+  changes.unmet.add('guardrails');
+  changes.again ??= 'slow';
+}
+
 /** The budget counts live quotas, and an adoption inherits from the LimitRanges that are there. */
-function knowsWhatIsThere(changes: ChangeSet, { snapshot, live, record, host }: Inputs): boolean {
+function knowsWhatIsThere(changes: ChangeSet, inputs: Inputs): boolean {
+  const { snapshot } = inputs;
   if (snapshot.unreadable(QUOTAS)?.cause === 'syncing') return changes.canRead(snapshot, QUOTAS);
-  const adopting = live && !record && !host;
   return (
-    !adopting || snapshot.unreadable(LIMIT_RANGES)?.cause === 'unwatched' || changes.canRead(snapshot, LIMIT_RANGES)
+    !isAdopting(inputs) ||
+    snapshot.unreadable(LIMIT_RANGES)?.cause === 'unwatched' ||
+    changes.canRead(snapshot, LIMIT_RANGES)
   );
 }
+
+const isAdopting = ({ live, record, host }: Inputs): boolean => live !== undefined && !record && !host;
 
 /** What the render has dropped goes whatever else has failed, except that a guardrail stays until its successor is in place. */
 function prune(changes: ChangeSet, inputs: Inputs, { children, record }: Accepted): void {
@@ -175,10 +211,7 @@ function prune(changes: ChangeSet, inputs: Inputs, { children, record }: Accepte
   const site = siteOf(inputs);
   const rendered = new Set(children.map(({ object }) => childKey(object)));
   const terms = { reason: 'the request no longer renders it', confirm: [rereading(request)] };
-  const successorsOf = (dropped: KubeObject): string[] =>
-    children
-      .filter(({ object }) => isGuardrail(object) && object.kind === dropped.kind)
-      .map(({ object }) => childKey(object));
+  const objects = children.map(({ object }) => object);
 
   const abandoned = outside.filter(({ system }) => !children.some((child) => child.outside?.system.name === system));
   for (const intent of abandoned) {
@@ -193,7 +226,10 @@ function prune(changes: ChangeSet, inputs: Inputs, { children, record }: Accepte
     });
   }
   for (const child of childrenOf(changes, site, types, rendered)) {
-    const needs = [...(isRecordedPolicy(child, inputs.record) ? [] : CLAIMED), ...successorsOf(child)];
+    const needs = [
+      ...(isRecordedPolicy(child, inputs.record) ? [] : CLAIMED),
+      ...successorsOf(child, objects, inputs.snapshot),
+    ];
     remove(changes, child, { ...terms, step: 'prune', needs });
   }
   const retired = types.filter((type) => !composition.creates.some((declared) => typeOf(declared) === type));

@@ -1,3 +1,4 @@
+import type { Kind } from '../../apis/kind.ts';
 import { describeOwner, ownerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
@@ -12,6 +13,7 @@ import { type Inputs, inputsOf } from '../inputs.ts';
 import { retainedRecord } from '../lifetime.ts';
 import { type Closed, closeNetwork } from '../network/closing.ts';
 import { compositionFor, type Platform } from '../platform.ts';
+import { withUnknown } from '../rules/judge.ts';
 import { objectsAt, type Snapshot } from '../snapshot.ts';
 import { revoke, verify } from './access.ts';
 import { type ChangeSet, type Read, rereading } from './change-set.ts';
@@ -19,6 +21,7 @@ import { type Ending, leavesOnRetain, restoreEndsAt } from './ending.ts';
 import { childrenOf, keepGuarded, remove, type Site, storeRecord, type Terms, unwatchedTypes } from './objects.ts';
 import { type Fate, fateOf } from './retention.ts';
 import { hasFinalizer } from './serve.ts';
+import { mayFollowRender } from './waves.ts';
 
 /** A namespace that has a record of an owner. A request that was filed again differently can have several. */
 export interface Claim extends Site {
@@ -51,19 +54,13 @@ export function end(
   revoke(changes, wanted, snapshot);
   verify(changes, wanted, snapshot);
   const claims = claimsOf(snapshot, owner);
-  const edited = request.status?.observedGeneration !== request.metadata.generation;
   for (const claim of claims) {
     const current = claim.namespace === inputs.namespace || claim.hosted;
     const active = claim.record.state === 'active';
     const fate = current && active ? fateOfEnding(changes, inputs, snapshot, ending, claim) : RETAINED;
-    release(
-      changes,
-      platform,
-      claim,
-      why,
-      fate,
-      current && (active || edited) ? inputsOf(platform, request, snapshot) : undefined,
-    );
+    const asker =
+      current && (active || mayFollowRender(changes, inputs)) ? inputsOf(platform, request, snapshot) : undefined;
+    release(changes, platform, claim, why, fate, asker);
   }
   if (claims.length === 0) closeUnrecorded(changes, inputs, why);
   if (why.cause === 'RequestDeleted' && hasFinalizer(request))
@@ -120,7 +117,8 @@ function fateOfEnding(
     return { type: 'destroy', confirm: [] };
   // Even a dependent that is retained loses objects, so its end is not taken on a cache's word either.
   const ended = hosted ? [request, host?.request].flatMap((each) => (each ? rereading(each) : [])) : [];
-  if (deciders === 'nobody') return { ...RETAINED, confirm: ended };
+  const why = record.deletionPolicy === 'Delete' ? 'Nobody asked for the request to end now.' : undefined;
+  if (deciders === 'nobody') return { ...RETAINED, why, confirm: ended };
   const own = fateOf(changes, platform, snapshot, request, record);
   if (deciders === 'itself' || own.type !== 'destroy') return { ...own, confirm: [...ended, ...own.confirm] };
   const hosts = host?.request ? fateOf(changes, platform, snapshot, host.request, host.record) : RETAINED;
@@ -191,7 +189,10 @@ function retire(
   const swept = fate.type === 'destroy' ? unwatched : [];
   for (const childType of swept) changes.add({ ...terms, step: 'sweep', type: 'sweep', namespace, childType });
 
-  const message = `The data in ${namespace} is retained, though the request says Delete. ${fate.why}`;
+  const next = hosted
+    ? `What lies in ${namespace} still goes if that namespace is deleted.`
+    : 'To delete it, file the request again in a form that is accepted, and delete that.';
+  const message = `Its data in ${namespace} is retained, though the request says Delete. ${fate.why} ${next}`;
   const last = {
     ...terms,
     needs: [...ACCESS_ENDED, 'prune', 'sweep'],
@@ -213,8 +214,7 @@ function retire(
 /** A namespace keeps its lawful paths after its request has ended, since a moved file must not cut traffic. */
 export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: Claim, asker?: Inputs): Closed {
   const { snapshot, record, namespace, live, hosted } = claim;
-  const { kind, team, name } = record.owner;
-  const api = compositionFor(platform, kind)?.api;
+  const api = compositionFor(platform, record.owner.kind)?.api;
   const restoring = restoreEndsAt(snapshot, record.owner);
   changes.wakeAt(restoring);
   // Closing on a wrong guess could not be undone, since no request is left to open the path again.
@@ -222,10 +222,7 @@ export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: C
     changes.wakeAt(snapshot.backoff?.until);
     return { record, findings: [] };
   }
-  const spec = api.spec.properties?.tier ? { tier: record.tier } : {};
-  const inputs =
-    asker ??
-    inputsOf(platform, { apiVersion: api.apiVersion, kind, metadata: { name, namespace: team }, spec }, snapshot);
+  const inputs = asker ?? inputsOfRecord(platform, api, record, snapshot);
   const host = hosted ? { record: readRecord(live) } : undefined;
   const closed = closeNetwork(
     { ...inputs, namespace, live, host, tier: host?.record?.tier },
@@ -234,6 +231,23 @@ export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: C
   );
   for (const { until } of closed.findings) changes.wakeAt(parseTime(until));
   return closed;
+}
+
+/**
+ * Only a record is left, so the rules get a stand-in for its request. A rule that reads a label, an annotation or a field
+ * that the record does not keep is skipped: it might deny a path that the real request was allowed.
+ */
+function inputsOfRecord(platform: Platform, api: Kind, { owner, tier }: OwnerRecord, snapshot: Snapshot): Inputs {
+  const { tier: hasTier, network, ...unkept } = api.spec.properties ?? {};
+  const request = {
+    apiVersion: api.apiVersion,
+    kind: api.kind,
+    metadata: { name: owner.name, namespace: owner.team },
+    spec: hasTier ? { tier } : {},
+  };
+  const metadata = withUnknown(request.metadata, ['labels', 'annotations']);
+  const spec = withUnknown(request.spec, Object.keys(unkept));
+  return { ...inputsOf(platform, request, snapshot), request: { ...request, metadata, spec } };
 }
 
 function waitsForDependents(changes: ChangeSet, platform: Platform, { live, hosted, namespace }: Claim): boolean {

@@ -2,14 +2,14 @@ import { ANNOTATIONS, ownerKey, ownerOf } from '../../apis/marks.ts';
 import { type Problem, REASONS } from '../../apis/reasons.ts';
 import { DEFAULT_TIER, type Request } from '../../apis/request.ts';
 import { findCondition } from '../../apis/status.ts';
-import { NO_USAGE } from '../../apis/usage.ts';
+import { NO_USAGE, recordedUsage, subtractUsage } from '../../apis/usage.ts';
 import { decide, type Evaluation } from '../evaluate.ts';
 import type { Inputs } from '../inputs.ts';
 import { readinessOf } from '../objects/readiness.ts';
 import type { Accepted } from '../render/acceptance.ts';
 import { isDenial } from '../rules/findings.ts';
 import type { Snapshot, Waves } from '../snapshot.ts';
-import type { Wave } from './change-set.ts';
+import type { ChangeSet, Wave } from './change-set.ts';
 
 const LAST_WAVE = 'production';
 
@@ -17,13 +17,13 @@ const isEdited = ({ metadata, status }: Request): boolean => status?.observedGen
 const isReady = ({ status }: Request): boolean => findCondition(status, 'Ready')?.status === 'True';
 
 /** It has not been edited, and the running platform has yet to accept it. */
-export function isBehind(request: Request, waves: Waves): boolean {
+function isBehind(request: Request, waves: Waves): boolean {
   return (
     !isEdited(request) && !waves.hasAccepted(ownerKey(ownerOf(request))) && request.status?.revision !== waves.revision
   );
 }
 
-export function skipsWaves({ live }: Pick<Inputs, 'live'>): boolean {
+function skipsWaves({ live }: Pick<Inputs, 'live'>): boolean {
   return live?.metadata.annotations?.[ANNOTATIONS.skipWaves] === 'true';
 }
 
@@ -36,7 +36,13 @@ export function waveOf(evaluation: Evaluation): Wave | undefined {
   const previous = request.status?.rollout;
   const { wasReady, from } = previous ?? { wasReady: isReady(request), from: request.status?.revision };
   const accepted = verdict.type === 'accepted';
-  const wave = { tier, wasReady, from, acceptedBy: accepted ? waves.revision : undefined };
+  const wave = {
+    tier,
+    wasReady,
+    from,
+    acceptedBy: accepted ? waves.revision : undefined,
+    shrinks: previous?.shrinks || freesBudget(evaluation),
+  };
   // One that grows may have to wait for another that shrinks in a later wave.
   if (lacksOnlyBudget(evaluation, waves)) return { ...wave, tier: LAST_WAVE, state: 'Waiting' };
   if (!accepted && isRefusedByItself(evaluation, waves.revision)) return undefined;
@@ -66,6 +72,12 @@ function failsOwnCheck({ children }: Accepted, snapshot: Snapshot): boolean {
     const live = readiness?.check && readiness.blocking !== false && snapshot.get(object, object.metadata);
     return live && readinessOf(live, readiness) !== 'ready';
   });
+}
+
+function freesBudget({ inputs: { record }, verdict }: Evaluation): true | undefined {
+  if (!record || verdict.type !== 'accepted') return undefined;
+  const growth = subtractUsage(recordedUsage(verdict.record), recordedUsage(record));
+  return Object.values(growth).some((amount) => amount < 0n) || undefined;
 }
 
 function lacksOnlyBudget(evaluation: Evaluation, waves: Waves): boolean {
@@ -107,4 +119,16 @@ export function waveAfter(
     ...wave,
     state: stalled && suspect.some(({ reason }) => REASONS[reason][0] !== 'wait') ? 'Broken' : 'Moving',
   };
+}
+
+/** What a new platform's render takes away reaches a refused or expired request no sooner than the others of its tier. */
+export function mayFollowRender(changes: ChangeSet, inputs: Inputs): boolean {
+  const {
+    request,
+    snapshot: { waves },
+    tier = DEFAULT_TIER,
+  } = inputs;
+  if (!waves || !isBehind(request, waves) || waves.isOpen(tier) || skipsWaves(inputs)) return true;
+  changes.waitsFor.push(`wave ${tier}`);
+  return false;
 }

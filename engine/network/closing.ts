@@ -109,7 +109,7 @@ function askedNetwork(inputs: Inputs): Asked {
   };
 }
 
-/** A rule may read `spec.network` rather than the policies. An entry is to blame if the denial goes with it. */
+/** A rule may read `spec.network` rather than the policies. The entries that it names are to blame if denials go with them. */
 function deniedEntries(inputs: Inputs, objects: readonly KubeObject[]): { entries: string[]; paths: Path[] } {
   const denials = judgeRequest(inputs, objects).findings.filter(isDenial);
   const paths = distinct(denials.map(({ path }) => parsePath(path))).filter((path) => startsWith(path, NETWORK));
@@ -123,26 +123,27 @@ function deniedEntries(inputs: Inputs, objects: readonly KubeObject[]): { entrie
           ),
         ),
     );
-  const entries = paths
-    .filter((path) => typeof path[3] === 'number')
-    .flatMap((path) => {
-      const rest = without(inputs, [path.slice(0, 4)]);
-      const remaining = tryRender(rest).objects;
-      const helps = remaining && judgeRequest(rest, remaining).findings.filter(isDenial).length < denials.length;
-      return helps ? [...rulesOf(objects).difference(rulesOf(remaining))] : [];
-    });
-  return { entries, paths };
+  // From the last to the first, so that removing one entry does not move the next.
+  const blamed = distinct(paths.filter((path) => typeof path[3] === 'number').map((path) => path.slice(0, 4)));
+  if (blamed.length === 0) return { entries: [], paths };
+  const rest = without(
+    inputs,
+    blamed.sort((a, b) => Number(b[3]) - Number(a[3])),
+  );
+  const remaining = tryRender(rest).objects;
+  const helps = remaining && judgeRequest(rest, remaining).findings.filter(isDenial).length < denials.length;
+  return { entries: helps ? [...rulesOf(objects).difference(rulesOf(remaining))] : [], paths };
 }
 
 function mapOpenings(
   guardrails: readonly KubeObject[],
-  keep: (opening: Opening, direction: Direction, policy: NetworkPolicy) => readonly Opening[],
+  keep: (opening: Opening, direction: Direction, policy: NetworkPolicy, index: number) => readonly Opening[],
 ): KubeObject[] {
   const kept = (policy: NetworkPolicy, direction: Direction): NetworkPolicy =>
     withOpenings(
       policy,
       direction,
-      openingsOf(policy, direction).flatMap((opening) => keep(opening, direction, policy)),
+      openingsOf(policy, direction).flatMap((opening, index) => keep(opening, direction, policy, index)),
     );
   return guardrails.map((object) => (isNetworkPolicy(object) ? DIRECTIONS.reduce(kept, object) : object));
 }
@@ -173,15 +174,10 @@ function allowedNetwork(
   let allowed = judge(mapOpenings(guardrails, () => []));
   const unrelated = denialsOf(allowed);
   if (denialsOf(whole).isSubsetOf(unrelated)) return whole;
-  const keyOf = (opening: Opening, direction: Direction, { metadata }: NetworkPolicy): string =>
-    digest([metadata.name, direction, opening]);
-  const candidates = guardrails
-    .filter(isNetworkPolicy)
-    .flatMap((policy) =>
-      DIRECTIONS.flatMap((direction) =>
-        openingsOf(policy, direction).map((opening) => keyOf(opening, direction, policy)),
-      ),
-    );
+  const keyOf = (_: Opening, direction: Direction, { metadata }: NetworkPolicy, index: number): string =>
+    `${metadata.name} ${direction} ${index}`;
+  const candidates: string[] = [];
+  mapOpenings(guardrails, (...rule) => (candidates.push(keyOf(...rule)) ? [rule[0]] : []));
   const kept = new Set<string>();
   for (const candidate of candidates) {
     kept.add(candidate);
@@ -193,6 +189,7 @@ function allowedNetwork(
 }
 
 function describeDoubt(guardrails: readonly KubeObject[], { policies, doubtful }: Asked): string | undefined {
+  if (policies.length === 0 && doubtful.length > 1) return 'Its network stays as it was last accepted.';
   const unasked = mapOpenings(guardrails, (opening, direction, policy) =>
     isCovered(opening, openingsFor(policy, policies, direction)) ? [] : [opening],
   );

@@ -22,11 +22,15 @@ export interface NetworkChange {
   readonly direction: Direction;
   readonly peer: string;
   readonly ports: readonly string[];
+  /** Of one that opens: it is only the part that stays open of a wider path that closes. */
+  readonly remains?: true;
 }
 
 interface Way {
   readonly peer: string;
   readonly port: string;
+  /** Missing where it is not open to all of the namespace's pods. */
+  readonly opening?: Opening;
 }
 
 export const EVERYTHING: Opening = { peers: [], ports: [] };
@@ -128,6 +132,15 @@ export function networkChanges(
         direction,
         peer,
         ports: [...new Set(group.map(({ port }) => port))],
+        ...(change === 'opens' &&
+          group.every(
+            ({ opening }) =>
+              opening &&
+              isCovered(
+                opening,
+                others.flatMap((way) => way.opening ?? []),
+              ),
+          ) && { remains: true as const }),
       }));
     };
     return [...changes('closes', was, will), ...changes('opens', will, was)];
@@ -146,13 +159,20 @@ function waysOf(policies: readonly NetworkPolicy[], direction: Direction, isOpen
     const own = policy.spec?.podSelector;
     const scope = selectsEverything(own) ? '' : ` (for pods with ${describeSelector(own)})`;
     return openingsOf(policy, direction).flatMap(({ peers, ports }) =>
-      (peers.length > 0 ? peers.map(describePeer) : [ANYWHERE]).flatMap((peer) =>
-        (ports.length > 0 ? ports.map(describePort) : [ALL_PORTS]).map((port) => ({ peer: peer + scope, port })),
+      eachOf(peers).flatMap((peer) =>
+        eachOf(ports).map((port) => ({
+          peer: (peer[0] ? describePeer(peer[0]) : ANYWHERE) + scope,
+          port: port[0] ? describePort(port[0]) : ALL_PORTS,
+          opening: scope ? undefined : { peers: peer, ports: port },
+        })),
       ),
     );
   });
   return isolates(policies, direction) || !isOpenByDefault ? ways : [{ peer: ANYWHERE, port: ALL_PORTS }, ...ways];
 }
+
+/** A list of one for each item. An empty list means all, and stays as it is. */
+const eachOf = <T>(items: readonly T[]): T[][] => (items.length > 0 ? items.map((item) => [item]) : [[]]);
 
 function describePeer({ ipBlock, namespaceSelector, podSelector }: PolicyPeer): string {
   if (ipBlock) return ipBlock.except?.length ? `${ipBlock.cidr} except ${ipBlock.except.join(', ')}` : ipBlock.cidr;

@@ -43,7 +43,10 @@ export function diff(wanted: KubeObject, live: KubeObject | undefined, yields: r
   if (mine || berthEntry(live) || isDefaultAccount(live)) {
     return isSealed(wanted) ? diffSealed(wanted, live) : diffShared(wanted, live, yields);
   }
-  return { type: 'taken', by: live.metadata.managedFields?.[0]?.manager ?? 'another manager' };
+  return {
+    type: 'taken',
+    by: live.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager ?? 'another manager',
+  };
 }
 
 /** Kubernetes makes this one in every namespace, and makes it again when it is deleted. */
@@ -52,7 +55,7 @@ export function isDefaultAccount({ kind, metadata }: KubeObject): boolean {
 }
 
 /** Whether the live object was last written from another render. */
-function isOutdated(wanted: KubeObject, live: KubeObject): boolean {
+export function isOutdated(wanted: KubeObject, live: KubeObject): boolean {
   const key = isA(NAMESPACES, wanted) ? ANNOTATIONS.record : ANNOTATIONS.digest;
   const written = live.metadata.annotations?.[key];
   return written !== undefined && written !== wanted.metadata.annotations?.[key];

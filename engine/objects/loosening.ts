@@ -41,7 +41,10 @@ export function alterationOf(sent: KubeObject, stored: KubeObject): Problem | un
   ];
   // The order of a binding's subjects means nothing.
   if (path[0] === 'subjects' && changes.length === 0) return undefined;
-  const what = changes.slice(0, 4).join(', ') || `changes ${formatPath(path)}`;
+  return changedOnWrite(sent, changes.slice(0, 4).join(', ') || `changes ${formatPath(path)}`);
+}
+
+export function changedOnWrite(sent: KubeObject, what: string): Problem {
   const message = `${nameOf(sent)} is not stored as Berth wrote it: an admission webhook or policy ${what}. Nobody new is let in. Ask the platform team to exempt Berth's objects from it.`;
   return { reason: 'ChangedOnWrite', message, local: true };
 }

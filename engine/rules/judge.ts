@@ -97,6 +97,14 @@ function unknown(input: Input): never {
   throw new UnknownInput(input);
 }
 
+/** A copy with fields that make a rule be skipped if it reads them. */
+export function withUnknown<T extends object>(known: T, fields: readonly string[]): T {
+  return Object.defineProperties(
+    { ...known },
+    Object.fromEntries(fields.map((field) => [field, { get: () => unknown('record') }])),
+  );
+}
+
 function sharedContext({ request, team, snapshot }: Inputs, tier: Tier | undefined): Omit<GrantContext, 'grant'> {
   const view = team && viewOf(team);
   return {
@@ -164,7 +172,7 @@ export function covers({ team, kind, request }: PolicyException['spec'], owner: 
   return team === owner.team && (kind ?? owner.kind) === owner.kind && (request ?? owner.name) === owner.name;
 }
 
-/** Anything but objections is a failure: a rule that returns `false` must not read as a reconcile. */
+/** Anything but objections is a failure: a rule that returns `false` must not count as consent. */
 function toList(result: Objection | Iterable<Objection> | undefined): Objection[] {
   if (result === undefined) return [];
   const objections = Symbol.iterator in result ? [...result] : [result];

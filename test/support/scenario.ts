@@ -5,6 +5,7 @@ import { TEAMS } from '../../apis/team.ts';
 import { formatTime } from '../../apis/time.ts';
 import { Fleet, simulate } from '../../engine/fleet.ts';
 import { changeSetOf } from '../../engine/lifecycle/reconcile.ts';
+import { filedKey } from '../../engine/lifetime.ts';
 import accessPlatform from '../platforms/access.ts';
 import { pathsIn } from './network.ts';
 import { manifest, NOW } from './offline.ts';
@@ -39,8 +40,12 @@ export class Scenario {
   waive = (rule, until = inHours(24)) => this.#put(manifest('PolicyException', rule, { rule, team: 'shop', until }));
 
   file(spec = {}, name = 'dev', kind = 'Environment') {
-    const request = manifest(kind, name, spec, 'shop');
-    Object.assign(request.metadata, { finalizers: [FINALIZER], creationTimestamp: inHours(0) });
+    const request = manifest(kind, name, structuredClone(spec), 'shop');
+    Object.assign(request.metadata, {
+      finalizers: [FINALIZER],
+      annotations: { [filedKey(request)]: inHours(0) },
+      creationTimestamp: inHours(0),
+    });
     return this.#put(request);
   }
 

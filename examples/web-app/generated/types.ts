@@ -151,6 +151,8 @@ export interface components {
                 wasReady: boolean;
                 /** @description A revision under which it was Ready. Going back to that one takes it out of the rollout. */
                 from?: string;
+                /** @description Whether moving frees some of its team's budget. */
+                shrinks?: boolean;
                 /** @description The new revision, once that has accepted it. A later refusal is then not held against the platform. */
                 acceptedBy?: string;
             };

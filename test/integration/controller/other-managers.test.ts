@@ -58,7 +58,8 @@ describe.concurrent('adoption', () => {
     const { id, namespace, stored, file } = await adopt([theirs], {}, { network: { allowTo: [{ namespace: 'db' }] } });
     const name = `${theirs.kind}/${theirs.metadata.name}`;
     await berth.reason('Environment', id, 'FieldConflict', `${name} already exists`);
-    expect(await berth.can(ALICE, namespace)).toBe(false);
+    expect(await recordOf(berth, namespace)).toBeNull();
+    expect(await berth.list('NetworkPolicy', namespace)).toHaveLength(theirs.kind === 'NetworkPolicy' ? 1 : 0);
     await file({ network: {} });
     await berth.reason('Environment', id, theirs.kind === 'NetworkPolicy' ? 'Reconciled' : 'FieldConflict');
     await berth.remove('Environment', id);
@@ -235,4 +236,19 @@ test('a Lockout acts at once on a restored namespace whose request has yet to be
   await berth.denied({ user: 'leaver' }, 'restored-dev');
   // The wait for the rest of the backup is not over, or she would be out too.
   expect(await berth.can(ALICE, 'restored-dev')).toBe(true);
+});
+
+test('a retained dependent request loses a path that its host may no longer have, once that has become production', async () => {
+  const env = await environmentIn(berth);
+  const open = object('networking.k8s.io/v1', 'NetworkPolicy', 'open', {
+    spec: { podSelector: {}, policyTypes: ['Egress'], egress: [{}] },
+  });
+  await berth.file('Store', `${env.team}/store`, { environment: 'dev', objects: [open] });
+  await berth.ready('Store', `${env.team}/store`);
+  await berth.remove('Store', `${env.team}/store`);
+  await berth.gone('Store', `${env.team}/store`);
+  await berth.settled();
+  await env.paths('to anywhere all');
+  await env.file({ tier: 'production' });
+  await env.paths();
 });

@@ -1,5 +1,5 @@
 import { afterEach, expect, test } from 'vitest';
-import { ALICE, as, environmentIn } from '../../support/access.ts';
+import { ALICE, as, environmentIn, recordOf } from '../../support/access.ts';
 import { useBerth } from '../../support/berth.ts';
 import { deliverTo } from '../../support/deliver.ts';
 import { berth as command } from '../../support/run.ts';
@@ -47,6 +47,16 @@ test("a request that its own Team's edit has stalled halts nobody's rollout", as
   await stalled.reason('PolicyDenied', 'team-members');
 
   await (await deliver()).reaches(bystander.namespace);
+});
+
+test("a tenant's own conflict on an object that the rollout does not change halts nobody", async () => {
+  const extend = `extend: { creates: ['v1/ConfigMap'], render: (chart) => new k8s.KubeConfigMap(chart, 'a', { metadata: { name: 'a' }, data: { by: 'berth' } }) }`;
+  await deliver(extend);
+  const [edited, bystander] = [await environmentIn(berth), await production()];
+  await berth.killControllers();
+  await berth.patch('ConfigMap', `${edited.namespace}/a`, { data: { by: 'tenant' } });
+  await (await deliver(extend)).reaches(bystander.namespace);
+  await edited.reason('FieldConflict');
 });
 
 test('a rollout finishes in which one environment can grow only once a later one has shrunk', async () => {
@@ -106,4 +116,20 @@ test('a readiness check that has changed goes out in waves, and one that throws 
   await early.reason('CompositionFailed', 'The readiness check of ConfigMap/a threw');
   await berth.settled();
   expect((await late.ready()).status.rollout.state).toBe('Waiting');
+});
+
+test('in a halted rollout, a failed write does not reopen the path that a refused edit dropped', async () => {
+  const [cache, db] = [{ namespace: 'cache' }, { namespace: 'db' }];
+  const env = await environmentIn(berth, { tier: 'production', network: { allowTo: [cache, db] } });
+  await deliverTo(berth, "{ labels({ tier }) { if (tier === 'development') throw new Error('Broken'); return {}; } }");
+  await berth.settled();
+  const failure = berth.proxy.answer(
+    { write: true, path: new RegExp(`/namespaces/${env.namespace}$`) },
+    { status: 500 },
+    { times: 1 },
+  );
+  await env.file({ tier: 'production', deletionPolicy: 'Delete', network: { allowTo: [db] } });
+  await failure.reached;
+  await eventually(async () => expect(JSON.stringify(await recordOf(berth, env.namespace))).not.toContain('cache'));
+  await env.paths('to db all');
 });

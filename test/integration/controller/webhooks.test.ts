@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { ALICE, as, BOB, environmentIn, group } from '../../support/access.ts';
+import { ACCESS_PLATFORM, ALICE, as, BOB, environmentIn, group } from '../../support/access.ts';
 import { useBerth } from '../../support/berth.ts';
 import { eventually } from '../../support/wait.ts';
 import { useWebhook } from '../../support/webhook.ts';
 
 // Without the guard, which would refuse some of these changes before Berth saw them.
-const berth = useBerth({ guard: false });
+const berth = useBerth({ platform: ACCESS_PLATFORM, guard: false });
 const mutate = useWebhook(berth);
 
 const SPEC = { access: [as('viewer', ALICE)] };
@@ -119,4 +119,14 @@ test("a webhook that changes one of Berth's labels and stamps the time is met wi
   // A slow machine can only make a pause longer.
   const [first, , third] = writes().slice(before);
   expect(third.at - first.at).toBeGreaterThan(2000);
+});
+
+test('a dependent request whose record a webhook strips is stalled, and gets nothing', async () => {
+  const env = await environmentIn(berth);
+  mutate('Namespace', env.namespace, ({ metadata: { annotations } }) => {
+    for (const key of Object.keys(annotations)) if (key.startsWith('berth.dev/guest-')) delete annotations[key];
+  });
+  await berth.file('Pass', `${env.team}/audit`, { environment: 'dev', ...SPEC });
+  await berth.reason('Pass', `${env.team}/audit`, 'ChangedOnWrite', 'berth.dev/guest-');
+  expect(await berth.list('RoleBinding', env.namespace)).toEqual([]);
 });

@@ -308,6 +308,22 @@ describe('plan --delete', () => {
     expect(await deleting(owners)).toEqual(['loses del user:lead owner', 'loses del-dev user:bob viewer']);
   });
 
+  test('counts data as deleted if only the order of the deletions would save it', async () => {
+    const objects = [team('race'), env('race/dev', { deletionPolicy: 'Delete' })];
+    await given(...objects);
+    const { code, stdout } = await plan(
+      undefined,
+      '--delete',
+      temporaryFolder({ 'a.yaml': toYaml(objects) }),
+      '--fail-on',
+      'deletion',
+    );
+    expect([code, stdout]).toEqual([
+      1,
+      expect.stringMatching(/the namespace, and everything in it.*depending on the order/s),
+    ]);
+  });
+
   test('refuses a file whose object is not in the cluster', async () => {
     const { code, stderr } = await plan(
       undefined,

@@ -170,6 +170,26 @@ describe('guardrails', () => {
 
 describe('a network path', () => {
   test.for([
+    ['refused', (scenario) => scenario.file(BROKEN)],
+    ['deleted', (scenario) => scenario.delete()],
+  ])('whose policy a failed call left behind closes while the request is %s', ([, change]) => {
+    const scenario = serving(to(CACHE));
+    const policy = scenario.fleet.get(NETWORK_POLICIES, { namespace: 'shop-dev', name: 'berth-peers' });
+    scenario.file().settle().fleet.put(policy);
+    expect(change(scenario).settle().paths()).toEqual([]);
+  });
+
+  test('that is dropped waits for no other policy, as long as the stored ones isolate every pod', () => {
+    const scenario = serving(to(CACHE)).file();
+    expect(scenario.changes().actions.at(-1)).toMatchObject({ type: 'delete', needs: [] });
+    scenario.remove(NETWORK_POLICIES, 'berth-baseline', 'shop-dev');
+    expect(scenario.changes().actions.at(-1)).toMatchObject({
+      type: 'delete',
+      needs: [expect.stringContaining('berth-baseline')],
+    });
+  });
+
+  test.for([
     ['a peer is dropped', [DB], ['to db 5432', 'to db 5433']],
     ['a port is dropped and a peer added', [{ ...DB, ports: [5433] }, { namespace: 'mail' }], ['to db 5433']],
     ['all ports become one', [{ ...CACHE, ports: [80] }], ['to cache 80']],
@@ -200,6 +220,56 @@ describe('a network path', () => {
     expect(scenario.wait(25).settle().remove(NETWORK_POLICIES, 'berth-peers', 'shop-dev').settle().paths()).toEqual([
       'to cache all',
     ]);
+  });
+});
+
+describe("a platform's own rule", () => {
+  const withRule = (request) =>
+    new Scenario(
+      definePlatform({ extends: accessPlatform, rules: [defineRule({ name: 'own', description: '', request })] }),
+    );
+  const NO = { message: 'No.', remedy: 'None.' };
+
+  test('that reads spec.network closes the entries that it names, in an expired request too', () => {
+    const scenario = withRule(({ request }) =>
+      request.spec.network?.allowTo.flatMap(({ namespace }, index) =>
+        namespace === 'db' ? [] : { ...NO, path: `spec.network.allowTo[${index}]` },
+      ),
+    );
+    scenario
+      .waive('own')
+      .file({ expiresAfter: '1h', ...to(CACHE, DB, { namespace: 'mail' }) })
+      .settle()
+      .wait(2)
+      .settle();
+    expect(scenario.paths()).toHaveLength(4);
+    expect(scenario.wait(24).settle().paths()).toEqual(['to db 5432', 'to db 5433']);
+  });
+
+  test('that allows a path by a field of the request cuts nothing once the request has gone', () => {
+    const scenario = withRule(({ request, objects }) =>
+      JSON.stringify(objects).includes('cache') && !request.spec.application ? NO : undefined,
+    );
+    expect(
+      scenario
+        .file({ application: 'shop', ...to(CACHE) })
+        .settle()
+        .delete()
+        .settle()
+        .paths(),
+    ).toEqual(['to cache all']);
+  });
+
+  test('with one objection to both an expiry and Delete keeps the data once its exception has lapsed', () => {
+    const scenario = withRule(({ request: { spec } }) =>
+      spec.deletionPolicy === 'Delete' || spec.expiresAt ? NO : undefined,
+    );
+    scenario
+      .waive('own')
+      .file({ ...DELETE, expiresAt: inHours(100) })
+      .settle()
+      .wait(25);
+    expect(scenario.delete().settle().record().state).toBe('retained');
   });
 });
 
@@ -321,6 +391,12 @@ describe('a dependent request', () => {
   test('waits for its host', () => {
     const scenario = new Scenario().file(BROKEN).file({ environment: 'dev' }, 'audit', 'Pass');
     expect(scenario.changes(PASS)).toMatchObject({ actions: [], reasons: ['WaitingForHost'] });
+  });
+
+  test("lets nobody new in while its host's guardrails are not in place", () => {
+    const scenario = hosting().remove(NETWORK_POLICIES, 'berth-baseline', 'shop-dev');
+    const { reasons, unmet } = scenario.file({ environment: 'dev', access: [ann] }, 'audit', 'Pass').changes(PASS);
+    expect([reasons, unmet.has('guardrails')]).toEqual([['WaitingForHost'], true]);
   });
 
   test("is torn down before its host's namespace goes", () => {

@@ -91,3 +91,21 @@ test('a block is the internet only if it leaves out link-local addresses too, wh
   expect(isInternet({ cidr: '0.0.0.0/0', except })).toBe(false);
   expect(isInternet({ cidr: '0.0.0.0/0', except: [...except, '169.254.0.0/16'] })).toBe(true);
 });
+
+test('what is left of a path that is narrowed is not told as newly open', () => {
+  const to = (cidr) => [
+    {
+      apiVersion: 'networking.k8s.io/v1',
+      kind: 'NetworkPolicy',
+      spec: { podSelector: {}, egress: [{ to: [{ ipBlock: { cidr } }] }] },
+    },
+  ];
+  expect(networkChanges(to('10.0.0.0/8'), to('10.1.0.0/16'), false).map(({ remains }) => remains)).toEqual([
+    undefined,
+    true,
+  ]);
+  expect(networkChanges(to('10.1.0.0/16'), to('10.0.0.0/8'), false).map(({ remains }) => remains)).toEqual([
+    undefined,
+    undefined,
+  ]);
+});
