@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { describeOwner, type Owner, ownerKey, ownerOf } from '../apis/marks.ts';
 import type { NetworkPolicy } from '../apis/network-policy.ts';
 import { valueAt } from '../apis/path.ts';
@@ -15,6 +16,7 @@ import { compositionFor } from '../engine/platform.ts';
 import { describeFinding } from '../engine/rules/findings.ts';
 import { exists, objectsAt } from '../engine/snapshot.ts';
 import { describeAction } from './actions.ts';
+import type { ObjectChange } from './changes.ts';
 import { type Changes, noChanges, type Plan, SECTIONS, type Verdict } from './changes.ts';
 import type { Overlay } from './overlay.ts';
 import { serveUnderSchema } from './overlay.ts';
@@ -141,9 +143,9 @@ function collect(planned: readonly Planned[]): Pick<Plan, keyof Changes | 'alrea
   for (const { owner, namespace, object, changes } of planned) {
     const verdicts = changes.verdicts.filter((verdict) => !object || !isStanding(object, verdict));
     if (verdicts.length < changes.verdicts.length) alreadyStalled++;
-    const objects = changes.deletions.some(({ kind }) => kind === NAMESPACES.kind) ? [] : changes.objects;
+    const objects = changes.deletions.some(({ kind }) => kind === NAMESPACES.kind) ? [] : netChanges(changes.objects);
     for (const section of SECTIONS) {
-      // A reconcile that is repeated may write the same object again.
+      // A reconcile that is repeated may say the same again.
       const items = new Map({ ...changes, verdicts, objects }[section].map((item) => [JSON.stringify(item), item]));
       const list: object[] = plan[section];
       for (const item of items.values()) list.push({ owner: describeOwner(owner), namespace, ...item });
@@ -152,9 +154,25 @@ function collect(planned: readonly Planned[]): Pick<Plan, keyof Changes | 'alrea
   return { ...plan, alreadyStalled };
 }
 
+/** Several reconciles may write one object. Each field is told once, from its first value to its last. */
+function netChanges(objects: readonly ObjectChange[]): ObjectChange[] {
+  return [...Map.groupBy(objects, ({ kind, name }) => `${kind}/${name}`).values()].flatMap(([first, ...later]) => {
+    if (!first || later.length === 0 || first.change === 'create') return first ?? [];
+    const steps = Map.groupBy(
+      [first, ...later].flatMap(({ fields }) => fields),
+      ({ path }) => path,
+    );
+    const fields = [...steps].map(([path, each]) => ({ ...each[0], path, after: each.at(-1)?.after }));
+    return {
+      ...first,
+      fields: fields.filter(({ before, after, hidden }) => hidden || !isDeepStrictEqual(before, after)),
+    };
+  });
+}
+
 /** A denial that the cluster already reports is not this change's doing, and must not fail it. */
 function isStanding({ metadata, status }: Team | Request, { reason, message }: Verdict): boolean {
-  const stalled = findCondition(status, 'Stalled');
+  const stalled = findCondition(status, 'Ready');
   const current = stalled?.reason === reason && stalled.observedGeneration === metadata.generation;
   return current && withoutFigures(stalled.message ?? '').includes(withoutFigures(message).slice(0, 500));
 }

@@ -10,7 +10,8 @@ export async function openPaths(berth: Berth, namespace: string): Promise<string
 
 export function pathsIn(policies): string[] {
   const nameOf = ({ ipBlock, namespaceSelector }) =>
-    ipBlock?.cidr ?? Object.values(namespaceSelector?.matchLabels ?? {}).join('/');
+    (ipBlock && `${ipBlock.cidr}${ipBlock.except ? '-in-part' : ''}`) ??
+    Object.values(namespaceSelector?.matchLabels ?? {}).join('/');
   const paths = policies.flatMap(({ spec }) =>
     [
       ['to', spec.egress],

@@ -11,12 +11,20 @@ afterEach(() => berth.proxy.clearRules());
 let editions = 0;
 /** Delivers a platform that changes a label on every namespace, and gives the checks on where it has arrived. */
 async function deliver(options = '') {
+  // Some of these platforms render a ConfigMap, and the next must be able to prune it.
+  const pruning = options.includes('extend') ? '' : "extend: { creates: ['v1/ConfigMap'], render() {} },";
   const edition = `edition-${++editions}`;
-  const file = await deliverTo(berth, `{ labels: { edition: '${edition}' }, ${options} }`);
+  const file = await deliverTo(berth, `{ labels: { edition: '${edition}' }, ${pruning} ${options} }`);
   const hasReached = async (namespace) => (await berth.get('Namespace', namespace)).metadata.labels.edition === edition;
   return {
     hasReached,
-    reaches: (namespace) => eventually(() => hasReached(namespace)),
+    reaches: (namespace) =>
+      eventually(async () => {
+        const held = (await berth.list('Environment')).filter(({ status }) =>
+          /Moving|Broken/.test(status.rollout?.state),
+        );
+        expect(await hasReached(namespace), held.map(({ status }) => status.conditions[0].message).join()).toBe(true);
+      }),
     async doctor() {
       const { stdout } = await command([
         'doctor',
@@ -120,6 +128,7 @@ test('a readiness check that has changed goes out in waves, and one that throws 
 
 test('in a halted rollout, a failed write does not reopen the path that a refused edit dropped', async () => {
   const [cache, db] = [{ namespace: 'cache' }, { namespace: 'db' }];
+  await deliver();
   const env = await environmentIn(berth, { tier: 'production', network: { allowTo: [cache, db] } });
   await deliverTo(berth, "{ labels({ tier }) { if (tier === 'development') throw new Error('Broken'); return {}; } }");
   await berth.settled();

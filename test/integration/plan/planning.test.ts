@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { REASONS } from '../../../apis/reasons.ts';
 import { readRecord } from '../../../apis/record.ts';
 import { fromRbacSubject, subjectKey } from '../../../apis/subject.ts';
 import { toYaml } from '../../../output/yaml.ts';
@@ -45,8 +46,10 @@ const idOf = ({ kind, metadata }) => `${metadata.namespace ?? metadata.name} ${k
 
 /** What the server holds of Berth's, read with no help from the plan's own code. */
 async function stored() {
+  const terminating = (await berth.list('Namespace')).filter(({ metadata }) => metadata.deletionTimestamp);
   const ours = async (kind) =>
     (await berth.list(kind))
+      .filter(({ metadata }) => !terminating.some((namespace) => namespace.metadata.name === metadata.namespace))
       .filter(({ metadata }) => metadata.annotations?.['berth.dev/owner'] && !metadata.deletionTimestamp)
       .map((object) => ({ ...object, kind }));
   const objects = new Map();
@@ -68,10 +71,10 @@ async function stored() {
     .flat()
     .flatMap(({ kind, metadata, status }) =>
       (status.conditions ?? [])
-        .filter(({ type }) => type === 'Stalled')
+        .filter(({ type, reason }) => type === 'Stalled' && REASONS[reason][0] !== 'grace')
         .map(({ message }) => `${kind} ${metadata.namespace}/${metadata.name} ${message}`),
     );
-  const policies = Map.groupBy(await berth.list('NetworkPolicy'), ({ metadata }) => metadata.namespace);
+  const policies = Map.groupBy(await ours('NetworkPolicy'), ({ metadata }) => metadata.namespace);
   const paths = [...policies].flatMap(([namespace, own]) => pathsIn(own).map((path) => `${namespace} ${path}`));
   return { objects, grants, stalled, paths };
 }
@@ -99,15 +102,20 @@ function happened(before, after) {
 function promised({ access, network, deletions, objects, verdicts }) {
   // As `pathsIn` writes them.
   const paths = network.flatMap(({ change, namespace, direction, peer, ports }) => {
-    const name = peer.replace(/^namespace | except .*/, '').replace(/^environment (.*)\/(.*)/, '$2/$1');
+    const name = peer
+      .replace(/^namespace /, '')
+      .replace(/ except .*/, '-in-part')
+      .replace(/^environment (.*)\/(.*)/, '$2/$1');
     return ports.map(
       (port) => `${change} ${namespace} ${direction === 'Egress' ? 'to' : 'from'} ${name} ${/^\w+/.exec(port)}`,
     );
   });
+  const goes = (name) => deletions.some((each) => each.kind === 'Namespace' && each.name === name);
+  const deleted = deletions.filter(({ kind, namespace }) => kind === 'Namespace' || !goes(namespace));
   return [
     ...access.map(({ change, namespace, subject, role }) => `${change} ${namespace} ${subjectKey(subject)} ${role}`),
     ...paths.filter((path) => !path.endsWith('kube-system 53')),
-    ...deletions.map(({ namespace, kind, name }) => `delete ${namespace} ${kind}/${name}`),
+    ...deleted.map(({ namespace, kind, name }) => `delete ${namespace} ${kind}/${name}`),
     ...objects.map(({ change, namespace, kind, name }) => `${change} ${namespace} ${kind}/${name}`),
     ...verdicts
       .filter(({ severity }) => severity === 'denial')
