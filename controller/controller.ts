@@ -32,7 +32,7 @@ export interface ControllerOptions {
   readonly log: Logger;
 }
 
-/** How long the first survey waits for a slow list. Access can be removed without most of them. */
+/** How long the first resync waits for a slow list. Access can be removed without most of them. */
 const SYNC_PATIENCE_MS = 2000;
 
 /** Serves a platform: the caches, and the loops that their changes drive. */
@@ -40,7 +40,7 @@ export class Controller {
   readonly caches: readonly Cache[];
   readonly loops: readonly Loop[];
   readonly #services: Services;
-  readonly #survey: () => void;
+  readonly #resync: () => void;
 
   constructor({ log, metrics, ...options }: ControllerOptions) {
     const shared = { clock: options.clock, metrics, log };
@@ -65,10 +65,10 @@ export class Controller {
     const services = createServices(options, metrics, owners);
     const triggers = new Triggers(services);
     triggers.connect();
-    const surveyAudit = connectAudit(services, audit);
-    this.#survey = () => {
-      triggers.survey();
-      surveyAudit();
+    const resyncAudit = connectAudit(services, audit);
+    this.#resync = () => {
+      triggers.resync();
+      resyncAudit();
     };
     this.#services = services;
     this.caches = services.caches.all;
@@ -82,13 +82,13 @@ export class Controller {
   /** Keeps the caches and the queues current, on a standby too. Whenever a kind becomes readable or not, all get a reconcile. */
   async watch(signal: AbortSignal): Promise<void> {
     let patient = true;
-    const surveyIfSettled = (): void => {
-      if (!patient || this.#settled) this.#survey();
+    const resyncIfSettled = (): void => {
+      if (!patient || this.#settled) this.#resync();
     };
-    for (const cache of this.caches) cache.onState(surveyIfSettled);
+    for (const cache of this.caches) cache.onState(resyncIfSettled);
     const cancel = this.#services.clock.after(SYNC_PATIENCE_MS, () => {
       patient = false;
-      if (!this.#settled) this.#survey();
+      if (!this.#settled) this.#resync();
     });
     await Promise.all(this.caches.map((cache) => cache.run(signal)));
     cancel();
@@ -101,10 +101,10 @@ export class Controller {
     // The Lease was just written, so an outage is over.
     for (const cache of this.caches) cache.retryNow();
     if (this.#settled) {
-      // To a standby, each binding that the leader wrote looked like an intruder's. The survey finds the real removals,
+      // To a standby, each binding that the leader wrote looked like an intruder's. The resync finds the real removals,
       // and those that have lapsed since the last one: a standby runs no reconciles, and so has no timers.
       for (const { queue } of this.loops) queue.lower('removal', 'edit');
-      this.#survey();
+      this.#resync();
     }
     await Promise.all(this.loops.map((loop) => loop.run(signal)));
   }

@@ -10,13 +10,13 @@ import type { Waves } from '../engine/snapshot.ts';
 export class Rollout implements Waves {
   readonly revision: string;
   readonly #onOpen: (tier: string) => void;
-  readonly #unheard = new Set<string>();
-  readonly #heard = new Set<string>();
+  readonly #unreported = new Set<string>();
+  readonly #reported = new Set<string>();
   readonly #accepted = new Set<string>();
   /** By team, then by `ownerKey`. */
   readonly #waves = new Map<string, Map<string, Wave>>();
   readonly #blocking = new Map<string, number>();
-  #surveyed = false;
+  #resynced = false;
 
   constructor(revision: string, onOpen: (tier: string) => void) {
     this.revision = revision;
@@ -33,7 +33,7 @@ export class Rollout implements Waves {
 
   isOpen(tier: string): boolean {
     const lower = TIERS.slice(0, (TIERS as readonly string[]).indexOf(tier));
-    return this.#surveyed && this.#unheard.size === 0 && lower.every((each) => !this.#blocking.get(each));
+    return this.#resynced && this.#unreported.size === 0 && lower.every((each) => !this.#blocking.get(each));
   }
 
   mayFreeBudget(owner: Owner): boolean {
@@ -44,12 +44,12 @@ export class Rollout implements Waves {
 
   /** No wave opens before this request has said whether the platform changes it. */
   expect(key: string): void {
-    if (!this.#heard.has(key)) this.#unheard.add(key);
+    if (!this.#reported.has(key)) this.#unreported.add(key);
   }
 
   /** Every request there is has been expected. Until then, an empty tier proves nothing. */
-  surveyed(): void {
-    this.#surveyed = true;
+  resynced(): void {
+    this.#resynced = true;
     this.#announce();
   }
 
@@ -63,14 +63,14 @@ export class Rollout implements Waves {
     if (wave) waves.set(key, wave);
     else waves.delete(key);
     if (accepted) this.#accepted.add(key);
-    this.#heard.add(key);
+    this.#reported.add(key);
     const moved = before && (before.tier !== wave?.tier || (wave.state === 'Broken' && before.state !== 'Broken'));
-    if (this.#unheard.delete(key) || moved) this.#announce();
+    if (this.#unreported.delete(key) || moved) this.#announce();
   }
 
   forget(key: string): void {
     this.note(key, undefined, false);
-    this.#heard.delete(key);
+    this.#reported.delete(key);
     this.#accepted.delete(key);
   }
 

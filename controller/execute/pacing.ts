@@ -14,7 +14,7 @@ export type Result = boolean | 'unready' | Problem;
 /** The object that an action writes, and what it is meant to hold. */
 interface Target {
   readonly key: string;
-  readonly meant: unknown;
+  readonly intent: unknown;
 }
 
 /** Performs an action, unless a webhook has just altered the same write or someone keeps undoing it. */
@@ -35,7 +35,7 @@ export async function paced(
   const result = await perform();
   if (typeof result === 'object') {
     report.add(result);
-    report.wakeAt(services.altered.note(target.key, digest(target.meant), result), 'edit');
+    report.wakeAt(services.altered.note(target.key, digest(target.intent), result), 'edit');
     // The record was stored, so the guardrails can go in, though nobody is let in.
     return action.type === 'record' && 'unready';
   }
@@ -44,42 +44,42 @@ export async function paced(
   return result;
 }
 
-function pauseBefore({ services: { altered, repairs } }: Reconcile, action: Action, { key, meant }: Target) {
+function pauseBefore({ services: { altered, repairs } }: Reconcile, action: Action, { key, intent }: Target) {
   const removed = action.type === 'revoke' ? action.removed : [];
   // A removal of access that Berth had granted never waits.
   if (removed.some(({ cause }) => cause !== 'NeverGranted')) return undefined;
   // An intruder whom a person added is taken out even while a webhook keeps adding another.
-  const byWebhook = altered.has(key) && !removed.some(({ by }) => by) ? altered.pause(key, digest(meant)) : undefined;
-  return byWebhook ?? (action.repair && repairs.pause(`${action.type} ${key}`, digest(meant)));
+  const byWebhook = altered.has(key) && !removed.some(({ by }) => by) ? altered.pause(key, digest(intent)) : undefined;
+  return byWebhook ?? (action.repair && repairs.pause(`${action.type} ${key}`, digest(intent)));
 }
 
-function noteRepair({ report, services }: Reconcile, action: Action, { key, meant }: Target, repair: Repair): void {
+function noteRepair({ report, services }: Reconcile, action: Action, { key, intent }: Target, repair: Repair): void {
   const by = repair.manager ? ` by ${repair.manager}` : '';
   const message = `${repair.object} keeps being changed${by}. Berth puts it back, with growing pauses. Stop whatever changes it.`;
   const problem = { reason: 'Retrying', message, local: true } as const;
   if (repair.manager || !services.altered.has(key))
-    services.repairs.note(`${action.type} ${key}`, digest(meant), problem);
+    services.repairs.note(`${action.type} ${key}`, digest(intent), problem);
   if (!report.repairs.some(({ object }) => object === repair.object)) report.repairs.push(repair);
 }
 
 function targetOf(action: Action): Target | undefined {
   const target = (object: KubeObject): Target => ({
     key: `${object.metadata.namespace}/${nameOf(object)}`,
-    meant: object,
+    intent: object,
   });
   switch (action.type) {
     case 'revoke':
     case 'grant':
       return {
         key: `${action.binding.namespace}/${action.binding.name}`,
-        meant: [action.wanted.grants, action.wanted.ended],
+        intent: [action.wanted.grants, action.wanted.ended],
       };
     case 'record':
       return target(action.object);
     case 'record-dependent':
       return {
         key: `${action.namespace} ${action.record && ownerKey(action.record.owner)}`,
-        meant: action.record ?? null,
+        intent: action.record ?? null,
       };
     case 'apply':
       return target(action.child.object);

@@ -38,7 +38,7 @@ function closingTask(reconcile: Reconcile, target: Target, closing: OutsideClosi
   };
 }
 
-/** The Revocation is named after the spell of access that it ends, so there is one however often this runs. */
+/** The Revocation is named after the claim of access that it ends, so there is one however often this runs. */
 async function putOnRecord(
   reconcile: Reconcile,
   { system, call, claimant }: Target,
@@ -47,10 +47,10 @@ async function putOnRecord(
 ): Promise<boolean> {
   // A login that never opened leaves nothing to prove.
   if (version === undefined && !open) return true;
-  const spell = parseStamp(version)?.claim ?? claimant.claim;
-  const grantedAt = spell === claimant.claim ? since : undefined;
+  const claim = parseStamp(version)?.claim ?? claimant.claim;
+  const grantedAt = claim === claimant.claim ? since : undefined;
   try {
-    await writeRevocation(reconcile, `${namespace}-${digest([system.name, call.id, spell])}`, {
+    await writeRevocation(reconcile, `${namespace}-${digest([system.name, call.id, claim])}`, {
       subject: { user: call.id },
       role: 'login',
       namespace,

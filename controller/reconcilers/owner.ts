@@ -37,12 +37,12 @@ export async function reconcileOwner(services: Services, key: string, context: R
   if (executor.succeeded('record')) services.budgets.release(owner);
   if (changes.ended && executor.succeeded('outside') && executor.succeeded('retire')) services.outside.forget(key);
 
-  await tell(reconcile, object, changes, executor);
+  await reportOutcome(reconcile, object, changes, executor);
   if (!report.inconclusive) services.secrets.keepOnly(key, reconcile.secretsRead);
   return report.outcome;
 }
 
-async function tell(
+async function reportOutcome(
   reconcile: Reconcile,
   object: Team | Request | undefined,
   changes: ChangeSet,

@@ -85,8 +85,8 @@ export async function publish<T extends Observed>(
 ): Promise<{ stored?: T['status']; refused: boolean }> {
   const { report, services } = reconcile;
   const { generation } = object.metadata;
-  const standing = { generation, problems: statement.problems, settled: statement.settled };
-  const { conditions, stalled, stallsAt } = conditionsOf(object.status?.conditions, standing, services.clock.now());
+  const inputs = { generation, problems: statement.problems, settled: statement.settled };
+  const { conditions, stalled, stallsAt } = conditionsOf(object.status?.conditions, inputs, services.clock.now());
   report.wakeAt(stallsAt, 'backlog');
   const status = JSON.parse(
     JSON.stringify({ observedGeneration: generation, conditions, ...statement.details(stalled) }),

@@ -21,7 +21,7 @@ import { knowsItsKind } from './caches.ts';
 
 type Listener<T> = (latest: T, before: T | undefined, after: T | undefined, origin: Origin) => void;
 
-/** What a cache holds at the start is the survey's business. */
+/** What a cache holds at the start is the resync's business. */
 export function onLaterChange<T extends KubeObject>(cache: Cache<T>, listener: Listener<T>): void {
   cache.onChange((before, after, origin) => {
     const latest = after ?? before;
@@ -56,7 +56,7 @@ export class Triggers {
   }
 
   /** Gives every owner a reconcile, with those first that probably lost access while nobody was watching. */
-  survey(): void {
+  resync(): void {
     const { caches, enqueue, clock, rollout } = this.#services;
     for (const cache of caches.requests.values()) {
       for (const request of cache.list()) {
@@ -64,7 +64,7 @@ export class Triggers {
         enqueue(ownerKey(ownerOf(request)), urgencyOf(request, undefined, clock.now()));
       }
     }
-    if ([...caches.requests.values()].every(knowsItsKind)) rollout.surveyed();
+    if ([...caches.requests.values()].every(knowsItsKind)) rollout.resynced();
     for (const team of caches.teams.list()) enqueue(ownerKey(ownerOf(team)), 'removal');
     for (const { spec } of caches.lockouts.list()) this.#naming(spec.subject, 'removal');
     this.#wakeSubjects((team, subject) => {

@@ -52,7 +52,7 @@ export function describeResource({ group, resource, name }: Permission): string 
   return [group ? `${parent}.${group}` : parent, ...subresource].join('/') + (name ? ` ${name}` : '');
 }
 
-const TELLING: readonly Permission[] = [
+const AUDITED_FIRST: readonly Permission[] = [
   { verb: 'get', group: '', resource: 'secrets' },
   { verb: 'create', group: 'apps', resource: 'deployments' },
   { verb: 'list', group: '', resource: 'pods' },
@@ -61,7 +61,7 @@ const TELLING: readonly Permission[] = [
 
 /** What a role allows and the kept ones do not, with what an auditor would ask about first. Found on demand. */
 export function* lostPermissions(removed: readonly RbacRule[], kept: readonly RbacRule[]): Generator<Permission> {
-  yield* TELLING.filter((permission) => allows(removed, permission) && !allows(kept, permission));
+  yield* AUDITED_FIRST.filter((permission) => allows(removed, permission) && !allows(kept, permission));
   for (const rule of removed) yield* permissionsBeyond([rule], kept);
 }
 

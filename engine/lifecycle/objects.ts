@@ -85,7 +85,7 @@ export function repairOf(live: KubeObject, foreign: ForeignField | undefined): R
 interface Applying extends Terms {
   readonly record: OwnerRecord;
   /** The `childKey`s of guardrails that were in place. One that has to be created again was deleted by someone. */
-  readonly standing?: ReadonlySet<string>;
+  readonly wereInPlace?: ReadonlySet<string>;
 }
 
 /** Makes one child as rendered. If it already is, this only says whether it is ready. */
@@ -93,7 +93,7 @@ export function applyChild(
   changes: ChangeSet,
   snapshot: Snapshot,
   child: Child,
-  { standing, ...terms }: Applying,
+  { wereInPlace, ...terms }: Applying,
 ): void {
   const { object, yields, after = [] } = child;
   const id = childKey(object);
@@ -111,7 +111,7 @@ export function applyChild(
     if (!noteReadiness(into, child, live, snapshot)) changes.unmet.add(id);
   } else {
     const needs = [...(terms.needs ?? []), ...(isGuardrail(object) ? [] : after)];
-    const repair = tamperingOf(object, live, change, standing);
+    const repair = tamperingOf(object, live, change, wereInPlace);
     changes.add({ ...terms, type: 'apply', id, live, child, change, needs, repair });
   }
 }
@@ -120,9 +120,9 @@ function tamperingOf(
   object: KubeObject,
   live: KubeObject | undefined,
   change: Change | undefined,
-  standing: Applying['standing'],
+  wereInPlace: Applying['wereInPlace'],
 ): Repair | undefined {
-  if (!live) return standing?.has(childKey(object)) ? { object: nameOf(object) } : undefined;
+  if (!live) return wereInPlace?.has(childKey(object)) ? { object: nameOf(object) } : undefined;
   return isSealed(live) && change && 'foreign' in change ? repairOf(live, change.foreign) : undefined;
 }
 
@@ -173,7 +173,7 @@ export function keepGuarded(
   site: Site,
   before: OwnerRecord,
   record: OwnerRecord,
-  terms: Pick<Applying, 'standing' | 'confirm'> & { readonly except?: (guardrail: KubeObject) => boolean } = {},
+  terms: Pick<Applying, 'wereInPlace' | 'confirm'> & { readonly except?: (guardrail: KubeObject) => boolean } = {},
 ): void {
   const { snapshot, live } = site;
   if (!live || live.metadata.deletionTimestamp) return void changes.unmet.add('guardrails');

@@ -43,35 +43,37 @@ export function changeSetOf(platform: Platform, owner: Owner, snapshot: Snapshot
 }
 
 export function decisionOn(platform: Platform, owner: Owner, snapshot: Snapshot): Decision {
-  const draft = new Draft(owner, snapshot);
-  const readable = [NAMESPACES, ROLE_BINDINGS].map((type) => draft.doubts.canRemoveWith(snapshot, type)).every(Boolean);
-  if (!readable) return draft.decision(undefined, () => {});
+  const builder = new DecisionBuilder(owner, snapshot);
+  const readable = [NAMESPACES, ROLE_BINDINGS]
+    .map((type) => builder.changes.canRemoveWith(snapshot, type))
+    .every(Boolean);
+  if (!readable) return builder.decision(undefined, () => {});
   const isTeam = owner.kind === TEAMS.kind;
   const team = isTeam ? snapshot.team(owner.name) : undefined;
   const request = isTeam ? undefined : snapshot.request(owner);
-  if (team) return onTeam(draft, team);
-  return request ? onRequest(draft, platform, request) : onOrphan(draft, platform);
+  if (team) return onTeam(builder, team);
+  return request ? onRequest(builder, platform, request) : onOrphan(builder, platform);
 }
 
 /** What is found out before either half. Both halves start from its problems and its timers. */
-class Draft {
+class DecisionBuilder {
   readonly owner: Owner;
   readonly snapshot: Snapshot;
-  readonly doubts: ChangeSet;
+  readonly changes: ChangeSet;
   readonly absences: Read[] = [];
 
   constructor(owner: Owner, snapshot: Snapshot) {
     this.owner = owner;
     this.snapshot = snapshot;
-    this.doubts = new ChangeSet(owner);
+    this.changes = new ChangeSet(owner);
   }
 
   decision(wanted: WantedAccess | undefined, complete: (changes: ChangeSet) => void): Decision {
     const closing = new ChangeSet(this.owner);
     if (wanted) revoke(closing, wanted, this.snapshot);
     const changeSet = (): ChangeSet => {
-      complete(this.doubts);
-      return this.doubts;
+      complete(this.changes);
+      return this.changes;
     };
     return { absences: this.absences, closing, changeSet };
   }
@@ -89,13 +91,13 @@ class Draft {
   /** Whether absences mean nothing yet, because a backup may still be loading. */
   isBeingRestored(): boolean {
     const end = restoreEndsAt(this.snapshot, this.owner);
-    this.doubts.wakeAt(end);
+    this.changes.wakeAt(end);
     return end !== undefined;
   }
 }
 
-function onRequest(draft: Draft, platform: Platform, request: Request): Decision {
-  const inputs = trustedInputs(draft, platform, request);
+function onRequest(builder: DecisionBuilder, platform: Platform, request: Request): Decision {
+  const inputs = trustedInputs(builder, platform, request);
   const { snapshot } = inputs;
   const access = effectiveGrants(inputs);
   const canJudge = snapshot.source !== 'partial' && !snapshot.backoff;
@@ -108,37 +110,37 @@ function onRequest(draft: Draft, platform: Platform, request: Request): Decision
   const wanted = wantedAccess(inputs, access.grants, ending?.why);
   if (ending && (canJudge || !ending.unlessExtended)) {
     // A deleted request is torn down by what can be read, though its grants are not judged.
-    const known = request.metadata.deletionTimestamp ? draft.snapshot : snapshot;
-    return draft.decision(wanted, (changes) => {
+    const known = request.metadata.deletionTimestamp ? builder.snapshot : snapshot;
+    return builder.decision(wanted, (changes) => {
       end(changes, inputs, known, wanted, ending);
       explainEnding(changes, inputs, ending.why);
     });
   }
   const setTimers = ({ grants, findings }: typeof access): void => {
     for (const { until } of [...grants.filter(({ withheld }) => !withheld), ...findings])
-      draft.doubts.wakeAt(parseTime(until));
+      builder.changes.wakeAt(parseTime(until));
   };
   if (!canJudge) {
-    draft.doubts.inconclusive ||= snapshot.backoff !== undefined;
-    draft.doubts.wakeAt(snapshot.backoff?.until, false);
-    if (!ending) draft.doubts.wakeAt(parseTime(inputs.record?.expiresAt));
+    builder.changes.inconclusive ||= snapshot.backoff !== undefined;
+    builder.changes.wakeAt(snapshot.backoff?.until, false);
+    if (!ending) builder.changes.wakeAt(parseTime(inputs.record?.expiresAt));
     setTimers(access);
-    return draft.onlyClosing(wanted);
+    return builder.onlyClosing(wanted);
   }
-  return draft.decision(wanted, (changes) => {
+  return builder.decision(wanted, (changes) => {
     serve(changes, evaluate(), wanted);
     setTimers(evaluate());
     // A request of this name may have vanished without its finalizer, and left a namespace that this one does not use.
-    if (snapshot.owned(NAMESPACES, ownerKey(draft.owner)).every(({ name }) => name === inputs.namespace)) return;
-    for (const claim of claimsOf(snapshot, draft.owner).filter(({ namespace }) => namespace !== inputs.namespace)) {
+    if (snapshot.owned(NAMESPACES, ownerKey(builder.owner)).every(({ name }) => name === inputs.namespace)) return;
+    for (const claim of claimsOf(snapshot, builder.owner).filter(({ namespace }) => namespace !== inputs.namespace)) {
       release(changes, platform, claim, { cause: 'NamespaceLost' }, RETAINED);
     }
   });
 }
 
 /** If an input cannot be trusted, the inputs's source is `partial`, so that sure removals still happen. */
-function trustedInputs(draft: Draft, platform: Platform, request: Request): Inputs {
-  const { snapshot, owner, doubts } = draft;
+function trustedInputs(builder: DecisionBuilder, platform: Platform, request: Request): Inputs {
+  const { snapshot, owner, changes } = builder;
   const partial = (): Inputs => inputsOf(platform, request, { ...snapshot, source: 'partial' });
   if (snapshot.source === 'files') return inputsOf(platform, request, snapshot);
   if (request.metadata.deletionTimestamp) return partial();
@@ -148,15 +150,15 @@ function trustedInputs(draft: Draft, platform: Platform, request: Request): Inpu
   const hostKinds = host && !host.request ? platform.compositions.map(({ api }) => api) : [];
   const served = hostKinds.filter((api) => snapshot.unreadable(api)?.cause !== 'unserved');
   const types = [TEAMS, POLICY_EXCEPTIONS, LOCKOUTS, request, ...served];
-  if (!types.map((type) => doubts.canRead(snapshot, type)).every(Boolean)) return partial();
+  if (!types.map((type) => changes.canRead(snapshot, type)).every(Boolean)) return partial();
 
   const rivals = obstacle ? [namespace, owner.team, ...longerTeamNames(owner)] : [];
-  doubts.waitsFor.push(...rivals.map((name) => `namespace ${name}` as const));
-  if ((!team || served.length > 0) && draft.isBeingRestored()) {
-    doubts.report(obstacle);
+  changes.waitsFor.push(...rivals.map((name) => `namespace ${name}` as const));
+  if ((!team || served.length > 0) && builder.isBeingRestored()) {
+    changes.report(obstacle);
     return partial();
   }
-  draft.absences.push(...absencesIn(inputs, served, draft.holdsAccess));
+  builder.absences.push(...absencesIn(inputs, served, builder.holdsAccess));
   return inputs;
 }
 
@@ -186,10 +188,10 @@ function explainEnding(
 }
 
 /** A Team's namespace exists, and its owners can file requests there. */
-function onTeam(draft: Draft, team: Team): Decision {
-  const { owner, snapshot } = draft;
+function onTeam(builder: DecisionBuilder, team: Team): Decision {
+  const { owner, snapshot } = builder;
   const { obstacle, wanted, ...access } = evaluateTeam(team, snapshot);
-  return draft.decision(wanted, (changes) => {
+  return builder.decision(wanted, (changes) => {
     revoke(changes, wanted, snapshot);
     changes.report(obstacle, deniedGrants(access));
     // A namespace that was there before is left as it is: whatever made it still manages it.
@@ -206,27 +208,27 @@ function onTeam(draft: Draft, team: Team): Decision {
 }
 
 /** An owner that no longer exists loses its access. All else is retained, since Delete needs the request's word too. */
-function onOrphan(draft: Draft, platform: Platform): Decision {
-  const { owner, snapshot } = draft;
+function onOrphan(builder: DecisionBuilder, platform: Platform): Decision {
+  const { owner, snapshot } = builder;
   const isTeam = owner.kind === TEAMS.kind;
   // A Team's namespace is never torn down, so its record asks for nothing.
   const claims = (): Claim[] => (isTeam ? [] : claimsOf(snapshot, owner));
   const access = accessOfOrphan(platform, owner, snapshot, claims()[0]);
   const type = { apiVersion: API_VERSION, kind: owner.kind };
   const cause = snapshot.unreadable(type)?.cause;
-  const holdsAnything = draft.holdsAccess() || claims().some(({ record }) => record.state === 'active');
+  const holdsAnything = builder.holdsAccess() || claims().some(({ record }) => record.state === 'active');
   const mayExist =
     cause === 'syncing' ||
     cause === 'failed' ||
-    (holdsAnything && (snapshot.source === 'partial' || draft.isBeingRestored()));
-  if (mayExist) return whileUnknown(draft, access);
+    (holdsAnything && (snapshot.source === 'partial' || builder.isBeingRestored()));
+  if (mayExist) return whileUnknown(builder, access);
 
   const ref = { namespace: isTeam ? undefined : owner.team, name: owner.name };
-  if (holdsAnything && cause !== 'unwatched') draft.absences.push(reading(type, ref, undefined));
+  if (holdsAnything && cause !== 'unwatched') builder.absences.push(reading(type, ref, undefined));
   const gone = isTeam ? 'TeamDeleted' : 'RequestDeleted';
   const ended = { cause: cause === 'unwatched' ? 'RemovedFromPlatform' : gone } as const;
   const wanted = { ...access, ended };
-  return draft.decision(wanted, (changes) => {
+  return builder.decision(wanted, (changes) => {
     changes.ended = ended;
     revoke(changes, wanted, snapshot);
     verify(changes, wanted, snapshot);
@@ -242,8 +244,8 @@ function accessOfOrphan(platform: Platform, owner: Owner, snapshot: Snapshot, cl
 }
 
 /** A Lockout or an `until` ends access whether the owner exists or not. */
-function whileUnknown(draft: Draft, access: WantedAccess): Decision {
-  const grants = boundGrants(ownBindings(access, draft.snapshot).map(readBinding), draft.snapshot);
-  for (const { until, withheld } of grants) if (!withheld) draft.doubts.wakeAt(parseTime(until));
-  return draft.onlyClosing({ ...access, grants });
+function whileUnknown(builder: DecisionBuilder, access: WantedAccess): Decision {
+  const grants = boundGrants(ownBindings(access, builder.snapshot).map(readBinding), builder.snapshot);
+  for (const { until, withheld } of grants) if (!withheld) builder.changes.wakeAt(parseTime(until));
+  return builder.onlyClosing({ ...access, grants });
 }

@@ -90,12 +90,12 @@ function awaitWave(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAcc
 function refuse(changes: ChangeSet, inputs: Inputs, wanted: WantedAccess, problem: Problem): void {
   const { record, namespace, host } = inputs;
   revokeUnextended(changes, inputs, wanted);
-  const doubt = keepClosed(changes, inputs, mayFollowRender(changes, inputs));
+  const caveat = keepClosed(changes, inputs, mayFollowRender(changes, inputs));
   const retained =
     !host &&
     record?.state === 'retained' &&
     `The namespace ${namespace} is retained, with no access, until this is accepted.`;
-  changes.report({ ...problem, message: [problem.message, doubt, retained].filter(Boolean).join(' ') });
+  changes.report({ ...problem, message: [problem.message, caveat, retained].filter(Boolean).join(' ') });
 }
 
 /** While a request is refused, each grant ends when its last accepted `until` says, whatever the request says now. */
@@ -111,13 +111,13 @@ function keepClosed(changes: ChangeSet, inputs: Inputs, followRequest: boolean):
   if (!record) return void changes.unmet.add('guardrails');
   const closed = closeNetwork(inputs, record, followRequest);
   for (const { until } of closed.findings) changes.wakeAt(parseTime(until));
-  keepGuarded(changes, siteOf(inputs), record, closed.record, { standing: standingGuardrails(inputs) });
+  keepGuarded(changes, siteOf(inputs), record, closed.record, { wereInPlace: guardrailsInPlace(inputs) });
   return closed.doubt;
 }
 
-function standingGuardrails({ request: { status }, record, live }: Inputs): ReadonlySet<string> | undefined {
-  const wereInPlace = status?.namespaceUid === live?.metadata.uid && !findCondition(status, 'Reconciling');
-  return wereInPlace ? new Set(record?.fences?.map(childKey)) : undefined;
+function guardrailsInPlace({ request: { status }, record, live }: Inputs): ReadonlySet<string> | undefined {
+  const settled = status?.namespaceUid === live?.metadata.uid && !findCondition(status, 'Reconciling');
+  return settled ? new Set(record?.fences?.map(childKey)) : undefined;
 }
 
 export const hasFinalizer = ({ metadata }: Request): boolean => metadata.finalizers?.includes(FINALIZER) ?? false;
@@ -159,10 +159,10 @@ function provision(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAcc
   claim(changes, inputs, record, adopting ? 'it is adopted' : 'the request was accepted', names);
 
   const terms = { reason: 'the request renders it', record };
-  const standing = standingGuardrails(inputs);
+  const wereInPlace = guardrailsInPlace(inputs);
   for (const child of guardrails) {
     const needs = isRecordedPolicy(child.object, inputs.record) ? [] : CLAIMED;
-    applyChild(changes, snapshot, child, { ...terms, step: 'guardrails', standing, needs });
+    applyChild(changes, snapshot, child, { ...terms, step: 'guardrails', wereInPlace, needs });
   }
   const needs = [...CLAIMED, 'namespace', 'guardrails'];
   for (const child of children.filter(({ object }) => !isGuardrail(object)))

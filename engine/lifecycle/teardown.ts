@@ -58,13 +58,13 @@ export function end(
     const current = claim.namespace === inputs.namespace || claim.hosted;
     const active = claim.record.state === 'active';
     const fate = current && active ? fateOfEnding(changes, inputs, snapshot, ending, claim) : RETAINED;
-    const asker =
+    const requestInputs =
       current && (active || mayFollowRender(changes, inputs)) ? inputsOf(platform, request, snapshot) : undefined;
-    release(changes, platform, claim, why, fate, asker);
+    release(changes, platform, claim, why, fate, requestInputs);
   }
   if (claims.length === 0) closeUnrecorded(changes, inputs, why);
   if (why.cause === 'RequestDeleted' && hasFinalizer(request))
-    letGo(changes, request, claims, ownBindings(wanted, snapshot));
+    removeFinalizer(changes, request, claims, ownBindings(wanted, snapshot));
 }
 
 /** A record that went with its namespace may have listed resources outside the cluster. */
@@ -84,7 +84,12 @@ function closeUnrecorded(
   }
 }
 
-function letGo(changes: ChangeSet, request: Request, claims: readonly Claim[], bindings: readonly KubeObject[]): void {
+function removeFinalizer(
+  changes: ChangeSet,
+  request: Request,
+  claims: readonly Claim[],
+  bindings: readonly KubeObject[],
+): void {
   // Where its record was removed, a binding shows that it was there.
   const places = new Set([
     ...claims.filter(({ record }) => record.state === 'active').map(({ namespace }) => namespace),
@@ -127,7 +132,7 @@ function fateOfEnding(
 
 /**
  * Retains or destroys what an owner has in one namespace. Until its access is gone and on record, only more is closed.
- * `asker` is its request, if that still has a say in the network.
+ * `requestInputs` is its request, if that still has a say in the network.
  */
 export function release(
   changes: ChangeSet,
@@ -135,10 +140,10 @@ export function release(
   claim: Claim,
   why: Withholding,
   fate: Fate,
-  asker?: Inputs,
+  requestInputs?: Inputs,
 ): void {
   const { namespace, live, hosted } = claim;
-  const { record } = closedNetworkOf(changes, platform, claim, asker);
+  const { record } = closedNetworkOf(changes, platform, claim, requestInputs);
   const active = record.state === 'active';
   const destroy = fate.type === 'destroy';
   const api = compositionFor(platform, record.owner.kind)?.api;
@@ -212,7 +217,7 @@ function retire(
 }
 
 /** A namespace keeps its lawful paths after its request has ended, since a moved file must not cut traffic. */
-export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: Claim, asker?: Inputs): Closed {
+export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: Claim, requestInputs?: Inputs): Closed {
   const { snapshot, record, namespace, live, hosted } = claim;
   const api = compositionFor(platform, record.owner.kind)?.api;
   const restoring = restoreEndsAt(snapshot, record.owner);
@@ -222,12 +227,12 @@ export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: C
     changes.wakeAt(snapshot.backoff?.until);
     return { record, findings: [] };
   }
-  const inputs = asker ?? inputsOfRecord(platform, api, record, snapshot);
+  const inputs = requestInputs ?? inputsOfRecord(platform, api, record, snapshot);
   const host = hosted ? { record: readRecord(live) } : undefined;
   const closed = closeNetwork(
     { ...inputs, namespace, live, host, tier: host?.record?.tier },
     record,
-    asker !== undefined,
+    requestInputs !== undefined,
   );
   for (const { until } of closed.findings) changes.wakeAt(parseTime(until));
   return closed;

@@ -44,8 +44,8 @@ export function closeNetwork(inputs: Inputs, record: OwnerRecord, followRequest:
   };
   return sharingDeadline(() => {
     const asked = followRequest ? askedNetwork(recorded) : undefined;
-    const { fences, findings } = allowedNetwork(recorded, asked ? narrowed(record, asked) : (record.fences ?? []));
-    return { record: { ...record, fences }, findings, doubt: asked && describeDoubt(fences, asked) };
+    const { guardrails, findings } = allowedNetwork(recorded, asked ? narrowed(record, asked) : (record.fences ?? []));
+    return { record: { ...record, fences: guardrails }, findings, doubt: asked && describeDoubt(guardrails, asked) };
   });
 }
 
@@ -164,8 +164,8 @@ function narrowed({ fences = [] }: OwnerRecord, { policies, doubtful, denied }: 
 function allowedNetwork(
   inputs: Inputs,
   guardrails: readonly KubeObject[],
-): { fences: KubeObject[]; findings: Finding[] } {
-  const judge = (fences: KubeObject[]) => ({ fences, findings: judgeRequest(inputs, fences).findings });
+): { guardrails: KubeObject[]; findings: Finding[] } {
+  const judge = (set: KubeObject[]) => ({ guardrails: set, findings: judgeRequest(inputs, set).findings });
   const denialsOf = ({ findings }: { findings: Finding[] }): Set<string> =>
     new Set(findings.filter(isDenial).map(({ rule, message }) => `${rule} ${message}`));
   const whole = judge([...guardrails]);

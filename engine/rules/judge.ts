@@ -24,11 +24,11 @@ export interface Judgement {
 
 export type JudgedGrant = GrantContext['grant'] & { readonly path: string };
 
-interface Hearing {
+interface RuleCall {
   readonly rule: Rule;
   readonly path: string;
   readonly subject?: Subject;
-  hear(): ReturnType<NonNullable<Rule['grant']>>;
+  run(): ReturnType<NonNullable<Rule['grant']>>;
 }
 
 /** Each finding has its grant's path, whatever the rule says, so that the grant can be told by it. */
@@ -39,15 +39,15 @@ export function judgeGrants(inputs: Inputs, grants: readonly JudgedGrant[]): Jud
     path,
     context: extend(shared, { grant: deepFreeze(grant) }),
   }));
-  const hearings = rulesFor(inputs, 'grant').flatMap((rule) =>
+  const calls = rulesFor(inputs, 'grant').flatMap((rule) =>
     contexts.map(({ path, context }) => ({
       rule,
       path,
       subject: context.grant.subject,
-      hear: () => rule.grant?.(context),
+      run: () => rule.grant?.(context),
     })),
   );
-  return judge(inputs, hearings);
+  return judge(inputs, calls);
 }
 
 /** `next` is the record that accepting the request would store. Without it, the request takes no more budget. */
@@ -67,12 +67,12 @@ export function judgeRequest(inputs: Inputs, objects: readonly KubeObject[], nex
       return { others, before, after: next && !asksToBeExpired(request, snapshot.now) ? recordedUsage(next) : before };
     },
   });
-  const hearings = rulesFor(inputs, 'request').map((rule) => ({
+  const calls = rulesFor(inputs, 'request').map((rule) => ({
     rule,
     path: 'spec',
-    hear: () => rule.request?.(context),
+    run: () => rule.request?.(context),
   }));
-  return judge(inputs, hearings);
+  return judge(inputs, calls);
 }
 
 export function viewOf({ metadata, spec }: Team): TeamView {
@@ -130,18 +130,18 @@ function rulesFor({ platform, request, snapshot }: Inputs, type: 'grant' | 'requ
 }
 
 /** Hears them all under one deadline, which is far cheaper than one each. A rule that runs it out is not heard again. */
-function judge(inputs: Inputs, hearings: readonly Hearing[]): Judgement {
+function judge(inputs: Inputs, calls: readonly RuleCall[]): Judgement {
   const judgement: Judgement = { findings: [], skipped: [], failed: [] };
-  for (let pending = hearings; pending.length > 0; ) {
+  for (let pending = calls; pending.length > 0; ) {
     let current: Rule | undefined;
     const lists = [judgement.findings, judgement.skipped, judgement.failed];
     const lengths = lists.map(({ length }) => length);
     const run = attempt(() => {
       // A run that is started again forgets what the last one heard.
       for (const [index, list] of lists.entries()) list.length = lengths[index] ?? 0;
-      for (const hearing of pending) {
-        current = hearing.rule;
-        hear(inputs, hearing, judgement);
+      for (const call of pending) {
+        current = call.rule;
+        runRule(inputs, call, judgement);
       }
     });
     if (run.type === 'returned') break;
@@ -151,9 +151,9 @@ function judge(inputs: Inputs, hearings: readonly Hearing[]): Judgement {
   return judgement;
 }
 
-function hear({ snapshot, owner }: Inputs, { rule, path, subject, hear }: Hearing, judgement: Judgement): void {
+function runRule({ snapshot, owner }: Inputs, { rule, path, subject, run }: RuleCall, judgement: Judgement): void {
   try {
-    const objections = toList(synchronous(hear()));
+    const objections = toList(synchronous(run()));
     if (objections.length === 0) return;
     const exceptions = snapshot
       .exceptions(owner.team)

@@ -2,7 +2,7 @@ import { GRACE_MS, type Problem, REASONS } from '../../apis/reasons.ts';
 import type { Condition } from '../../apis/status.ts';
 import { formatTime, parseTime } from '../../apis/time.ts';
 
-export interface Standing {
+export interface ConditionInputs {
   readonly generation: number | undefined;
   readonly problems: readonly Problem[];
   /** What to say when there is no problem. */
@@ -21,8 +21,8 @@ const MAX_MESSAGE = 1000;
 const PROBLEMS_IN_MESSAGE = 3;
 
 /** Berth's conditions, as kstatus reads them, followed by those of other controllers. */
-export function conditionsOf(previous: readonly Condition[] = [], standing: Standing, now: number): Conditions {
-  const { generation, problems, settled } = standing;
+export function conditionsOf(previous: readonly Condition[] = [], inputs: ConditionInputs, now: number): Conditions {
+  const { generation, problems, settled } = inputs;
   const condition = (type: string, status: 'True' | 'False', reason: string, message: string): Condition => {
     // Ready's time is that of its status. The others exist only while true, and their time is that of their reason.
     const same = previous.find(

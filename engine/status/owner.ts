@@ -12,7 +12,7 @@ import { waveAfter, waveWhileUnjudged } from '../lifecycle/waves.ts';
 import type { Finding } from '../rules/findings.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { accessStatusOf } from './access.ts';
-import { type Standing, shorten } from './conditions.ts';
+import { type ConditionInputs, shorten } from './conditions.ts';
 
 /** How executing a change set went. Its problems include the change set's own. */
 export interface Execution {
@@ -25,7 +25,7 @@ export interface Execution {
 }
 
 /** A status, short of its conditions. Whether those say Stalled depends on how long a problem has lasted. */
-export interface Statement extends Pick<Standing, 'problems' | 'settled'> {
+export interface Statement extends Pick<ConditionInputs, 'problems' | 'settled'> {
   details(stalled: boolean): object;
 }
 
