@@ -15,13 +15,7 @@ export function formatReport(results: readonly CheckResult[], paint: Paint): str
 function section({ check, diagnoses, skipped }: CheckResult, paint: Paint): string[] {
   if (skipped) return [`${paint('yellow', 'skip')}  ${check}: ${printable(skipped)}`];
   if (diagnoses.length === 0) return [`${paint('green', 'ok  ')}  ${check}`];
-  const codes = [...new Set(diagnoses.map(({ code }) => code))];
-  const lines = codes.flatMap((code) =>
-    listing(
-      diagnoses.filter((each) => each.code === code),
-      paint,
-    ),
-  );
+  const lines = [...Map.groupBy(diagnoses, ({ code }) => code).values()].flatMap((group) => listing(group, paint));
   return [`${paint('red', 'FAIL')}  ${check}`, ...lines.map((line) => `      ${line}`)];
 }
 

@@ -50,12 +50,10 @@ function objectEntry({ change, kind, name, fields }: ObjectChange): Entry {
 
 function fieldLine({ path, before, after, hidden }: FieldChange): string {
   if (hidden) return `${path}: (hidden) -> ${after === undefined ? '(hidden)' : shown(after)}`;
-  if (!Array.isArray(before) && !Array.isArray(after)) return `${path}: ${shown(before)} -> ${shown(after)}`;
-  const [was, will] = [before, after].map((list) => (Array.isArray(list) ? list : []));
-  const simple = [before, after].flat().every((item) => typeof item !== 'object');
-  return simple
-    ? `${path}: ${shown(before)} -> ${shown(after)}`
-    : `${path}: ${count(was?.length ?? 0, 'item')} -> ${count(will?.length ?? 0, 'item')}`;
+  const holdsObjects = [before, after].flat().some((item) => typeof item === 'object');
+  const summarize = holdsObjects && (Array.isArray(before) || Array.isArray(after));
+  const describe = summarize ? (list: unknown) => count(Array.isArray(list) ? list.length : 0, 'item') : shown;
+  return `${path}: ${describe(before)} -> ${describe(after)}`;
 }
 
 function shown(value: unknown): string {

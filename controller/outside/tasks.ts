@@ -41,9 +41,8 @@ export class OutsideTasks {
 
   /** The task's last answer, if it has one. It is started unless it is under way or that answer is recent. */
   poll(task: OutsideTask): Answer | undefined {
-    const queue = this.#queues.get(task.system.name) ?? new SystemQueue(task.system, this.#clock, this.#wake);
-    this.#queues.set(task.system.name, queue);
-    return queue.poll(task);
+    const create = (): SystemQueue => new SystemQueue(task.system, this.#clock, this.#wake);
+    return this.#queues.getOrInsertComputed(task.system.name, create).poll(task);
   }
 
   /** Drops the answers for one owner or, when another replica may have acted meanwhile, for all. */
@@ -95,9 +94,8 @@ export class SystemQueue {
   }
 
   poll(task: OutsideTask): Answer | undefined {
-    const owned = this.#slots.get(task.owner) ?? new Map<string, Slot>();
-    const slot = owned.get(task.call.id) ?? { task, failures: 0, running: false };
-    this.#slots.set(task.owner, owned.set(task.call.id, slot));
+    const owned = this.#slots.getOrInsert(task.owner, new Map());
+    const slot = owned.getOrInsert(task.call.id, { task, failures: 0, running: false });
     // A task that still waits is replaced, so that a deletion which was taken back is never carried out.
     if (!sameTask(slot.task, task)) Object.assign(slot, { answer: undefined, failures: 0 });
     slot.task = task;

@@ -99,9 +99,9 @@ export class Metrics {
 
     // A kind may have several caches.
     const byKind = (value: (caches: TrackedCache[]) => number) => () =>
-      [...new Set(this.#caches.map(({ resource }) => resource.kind))].map((kind): [Labels, number] => [
+      [...Map.groupBy(this.#caches, ({ resource }) => resource.kind)].map(([kind, caches]): [Labels, number] => [
         { kind },
-        value(this.#caches.filter(({ resource }) => resource.kind === kind)),
+        value(caches),
       ]);
     const objects = byKind((caches) => caches.reduce((sum, { size }) => sum + size, 0));
     this.#gauge('berth_cache_objects', 'Objects in the watch caches.', ['kind'], objects);

@@ -126,12 +126,8 @@ async function probesFor(
   const removed = removedRules(reconcile, verification.removal);
   const kept = losesNothing(reconcile, verification) ? [] : keptRules(reconcile, verification.kept);
   const probes = new Map<string, Probe>();
-  const probeOf = (permission: Permission): Probe => {
-    const key = `${permission.verb} ${describeResource(permission)}`;
-    const probe = probes.get(key) ?? { permission, through: [] };
-    probes.set(key, probe);
-    return probe;
-  };
+  const probeOf = (permission: Permission): Probe =>
+    probes.getOrInsert(`${permission.verb} ${describeResource(permission)}`, { permission, through: [] });
   for (const permission of lostPermissions(removed, kept)) {
     probeOf(permission);
     if (probes.size === LOST_PERMISSIONS_ASKED) break;

@@ -6,6 +6,7 @@ import { describeSubject, subjectKey } from '../../apis/subject.ts';
 import { parseTime } from '../../apis/time.ts';
 import { buildBinding, type Removal, readBinding } from '../../engine/access/bindings.ts';
 import { ownBindings, type WantedAccess, withRemovals } from '../../engine/access/wanted.ts';
+import { isUnsettled } from '../../engine/lifecycle/access.ts';
 import { isApiError } from '../../kube/errors.ts';
 import type { Reconcile } from '../reconcile.ts';
 import { losesNothing, verify } from './authorizer.ts';
@@ -16,7 +17,7 @@ const RECHECK_MS = { least: 100, most: 5000 };
 export async function recordEvidence(reconcile: Reconcile, wanted: WantedAccess): Promise<boolean> {
   const { report, services, snapshot } = reconcile;
   const lives = ownBindings(wanted, snapshot);
-  const unsettled = lives.filter((live) => readBinding(live).removals.length > 0 || !live.subjects?.length);
+  const unsettled = lives.filter(isUnsettled);
   const { clusterRoles, clusterBindings, revocations } = services.caches;
   // Berth is being uninstalled. The notes stay on their empty bindings, for a later install to finish.
   if (wanted.ended && revocations.unserved) return true;

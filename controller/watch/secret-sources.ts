@@ -28,9 +28,7 @@ export class SecretSources {
 
   /** `reader` is woken when the Secret or the cache's state changes. */
   watch({ namespace, name }: Ref, reader: string): Cache<Secret> {
-    const id = `${namespace}/${name}`;
-    const source = this.#sources.get(id) ?? this.#start({ namespace, name });
-    this.#sources.set(id, source);
+    const source = this.#sources.getOrInsertComputed(`${namespace}/${name}`, () => this.#start({ namespace, name }));
     source.readers.add(reader);
     this.#read.set(reader, new Set([...(this.#read.get(reader) ?? []), source.cache]));
     return source.cache;

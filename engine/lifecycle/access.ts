@@ -50,8 +50,9 @@ export function isBindable({ roles }: WantedAccess, { role, clusterRole }: Grant
   return roles[role] === clusterRole;
 }
 
+export const isUnsettled = (live: Binding): boolean => !live.subjects?.length || readBinding(live).removals.length > 0;
+
 export function verify(changes: ChangeSet, wanted: WantedAccess, snapshot: Snapshot): void {
-  const isUnsettled = (live: Binding): boolean => !live.subjects?.length || readBinding(live).removals.length > 0;
   const due =
     changes.actions.some(({ step }) => step === 'revoke') ||
     snapshot.hasUnnotedRemovals?.(ownerKey(wanted.owner)) ||

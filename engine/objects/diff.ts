@@ -34,12 +34,10 @@ export type Change =
 /** `wanted` carries its marks, and a Secret its values in `data`. */
 export function diff(wanted: KubeObject, live: KubeObject | undefined, yields: readonly Path[] = []): Change {
   if (!live) return { type: 'create', object: wanted };
+  if (isA(NAMESPACES, wanted)) return diffSealed(wanted, live);
   const holder = markedOwner(live);
   const mine = holder === markedOwner(wanted);
-  if (holder !== undefined && !mine && !isA(NAMESPACES, wanted)) {
-    return { type: 'taken', by: describeOwner(parseOwnerKey(holder)) };
-  }
-  if (isA(NAMESPACES, wanted)) return diffSealed(wanted, live);
+  if (holder !== undefined && !mine) return { type: 'taken', by: describeOwner(parseOwnerKey(holder)) };
   if (mine || berthEntry(live) || isDefaultAccount(live)) {
     return isSealed(wanted) ? diffSealed(wanted, live) : diffShared(wanted, live, yields);
   }
