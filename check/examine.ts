@@ -20,11 +20,11 @@ export interface ExamineOptions {
   /** The team of requests that name none. */
   readonly namespace?: string;
   readonly describe?: Describe;
-  /** Told of each valid request as it is judged. */
+  /** Called for each valid request after it is evaluated. */
   onEvaluated?(evaluation: Evaluation, changes: ChangeSet): void;
 }
 
-/** A rule that could not be heard, for want of an input. */
+/** A rule that was skipped because the files lack an input that it reads. */
 export interface Skipped {
   readonly rule: string;
   readonly input: Input;

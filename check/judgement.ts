@@ -23,14 +23,14 @@ export interface Judged {
   readonly remarks: readonly Remark[];
 }
 
-/** Judges a request that is in the snapshot, and lets it take its namespace and its budget from those that follow. */
+/** Evaluates a request in the snapshot, and reserves its namespace and budget so that later requests see them taken. */
 export function judgeValid(fleet: Fleet, request: Request, describe?: Describe): Required<Judged> {
   const changes = changeSetOf(fleet.platform, ownerOf(request), fleet);
-  // A request that has ended needs no verdict in a cluster. In a file it still gets one.
+  // The controller does not evaluate a request that has ended, but its file must still be checked.
   const evaluation = changes.evaluation ?? evaluate(fleet.platform, request, fleet);
   const { host, obstacle, namespace, owner, record, tier } = evaluation.inputs;
   for (const action of changes.actions) if (action.step === 'record') fleet.apply(owner, action);
-  // One that is denied reserves nothing. Its name still collides, and it is better to hear of that now.
+  // A denied request reserves no budget. Its namespace is still claimed, so that a name collision is reported now.
   if (!host && !obstacle && !record && !changes.accepted) {
     fleet.putRecord(namespaceOf(namespace, { version: RECORD_VERSION, owner, state: 'active', tier }));
   }
@@ -42,7 +42,7 @@ export function judgeValid(fleet: Fleet, request: Request, describe?: Describe):
   };
 }
 
-/** A Team that is missing from the files may be elsewhere, unless one of nearly its name is there. */
+/** Warns about a missing Team only if the files have a similar name. Otherwise it may be defined elsewhere. */
 function nearTeam(fleet: Fleet, name: string): Remark[] {
   const remedy = fleet.team(name)
     ? undefined
@@ -54,7 +54,7 @@ function nearTeam(fleet: Fleet, name: string): Remark[] {
   return remedy ? [{ severity: 'warning', rule: 'placement', path: ['metadata', 'namespace'], message, remedy }] : [];
 }
 
-/** What the rules say to the sound fields of an invalid request, so that one run shows all that there is to fix. */
+/** Runs the rules on the valid fields of an invalid request, so that one run shows everything to fix. */
 export function judgeInvalid(fleet: Fleet, request: Request, faults: readonly Remark[]): Judged {
   const rest = structuredClone(request);
   for (const { path } of faults) {
@@ -93,7 +93,7 @@ export const BOOKKEEPING: readonly string[] = [
   ANNOTATIONS.revoking,
 ];
 
-/** The controller's notes to itself hold times and digests, which would make every diff of two renders noisy. */
+/** Drops the controller's own annotations, whose times and digests would make a diff of two renders noisy. */
 function withoutBookkeeping({ apiVersion, kind, metadata, ...body }: KubeObject): KubeObject {
   const { name, namespace, annotations = {}, ...rest } = metadata;
   const kept = Object.fromEntries(Object.entries(annotations).filter(([key]) => !BOOKKEEPING.includes(key)));

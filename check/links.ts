@@ -27,7 +27,7 @@ interface Endpoint {
   readonly policies: KubeObject[];
 }
 
-/** Finds links to nothing, and those that only one side allows. The far side is judged by its rendered policies. */
+/** Finds network peers that do not exist, or whose rendered policies do not allow the connection. */
 export class Links {
   /** By namespace, and by `team/name`. */
   readonly #endpoints = new Map<string, Endpoint>();
@@ -40,7 +40,7 @@ export class Links {
     }
   }
 
-  /** A host is added before its dependents. */
+  /** The caller must add a host before its dependent requests. */
   add(inputs: Inputs, { record, children }: Accepted): void {
     const { namespace, owner, host } = inputs;
     if (!host) {
@@ -68,7 +68,7 @@ export class Links {
     );
   }
 
-  /** A team of which the files hold nothing may keep its requests elsewhere, so that is only noted. */
+  /** If the files hold no request of the peer's team, it may keep them elsewhere, so this is only a note. */
   #absenceOf(id: string): Omit<Remark, 'rule' | 'path'> | undefined {
     const [team = '', name = ''] = id.split('/');
     const names = this.#declared.get(team);

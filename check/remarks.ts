@@ -17,14 +17,13 @@ import { flawsOf } from '../engine/status/exception.ts';
 import type { Remark } from '../manifests/diagnostic.ts';
 import { messageOf } from '../output/errors.ts';
 
-/** Tells what platform code threw. */
+/** Formats an error that platform code threw. */
 export type Describe = (cause: unknown) => string;
 
 const NAME = ['metadata', 'name'];
-/** The findings, the failed rules and the schema's violations say more than these do. */
+/** Refusals that are not printed, because the findings, failed rules and schema violations give more detail. */
 const TOLD_ELSEWHERE: readonly Reason[] = ['PolicyDenied', 'RuleFailed', 'InvalidRequest'];
 
-/** The engine's verdict, finding by finding. */
 export function remarksOn(evaluation: Evaluation, describe: Describe = messageOf): Remark[] {
   const { inputs, verdict, findings, failed, grants } = evaluation;
   const failures = new Map(failed.map((failure) => [failure.rule, failure]));

@@ -22,7 +22,7 @@ export interface Task {
 
 export const ASK_FOR_REVIEWER = 'Ask for a ClusterRoleBinding to berth:reviewer, which only reads.';
 
-/** Connects for as long as `work` runs, and tells of a failed call in the words that every command uses. */
+/** Connects for as long as `work` runs, and turns a failed API call into a usage error with advice. */
 export async function withSession<T>(
   { kubeconfig, context }: GlobalOptions,
   task: Task,

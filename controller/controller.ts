@@ -79,7 +79,7 @@ export class Controller {
     return this.caches.every(({ state }) => state.type !== 'syncing');
   }
 
-  /** Keeps the caches and the queues current, on a standby too. Whenever a kind becomes readable or not, all get a reconcile. */
+  /** Keeps the caches and queues current, on a standby too. Resyncs whenever a kind becomes readable or unreadable. */
   async watch(signal: AbortSignal): Promise<void> {
     let patient = true;
     const resyncIfSettled = (): void => {
@@ -101,8 +101,8 @@ export class Controller {
     // The Lease was just written, so an outage is over.
     for (const cache of this.caches) cache.retryNow();
     if (this.#settled) {
-      // To a standby, each binding that the leader wrote looked like an intruder's. The resync finds the real removals,
-      // and those that have lapsed since the last one: a standby runs no reconciles, and so has no timers.
+      // A standby queues every binding that the leader wrote as a possible removal, so demote those. The resync finds
+      // the real removals, including grants that expired while this replica had no timers.
       for (const { queue } of this.loops) queue.lower('removal', 'edit');
       this.#resync();
     }

@@ -12,19 +12,19 @@ import type { Secret } from './watch/secret-sources.ts';
 
 export type JsonPatch = { op: 'add' | 'replace' | 'remove' | 'test'; path: string; value?: unknown }[];
 
-/** One pass over one owner: its report, and writes that go through the caches and never act on a changed object. */
+/** One reconcile of one owner. Its writes update the caches, and fail if the object changed since it was read. */
 export class Reconcile {
   readonly key: string;
   readonly manager: string;
   readonly snapshot: Snapshot;
   readonly report: StatusReport;
   readonly secretsRead = new Set<Cache<Secret>>();
-  /** Yields to a removal that waits for this key. Removals themselves use `context.signal`. */
+  /** Aborts when a removal is waiting for this key. Removals use `context.signal`, so they are not preempted. */
   readonly signal: AbortSignal;
   readonly services: Services;
   readonly owner: Owner;
   readonly context: ReconcileContext;
-  /** What this reconcile's own writes made of each version that they changed, by UID and version. */
+  /** The result of each of this reconcile's writes, keyed by the UID and version that it replaced. */
   readonly #successors = new Map<string, KubeObject>();
 
   constructor(services: Services, owner: Owner, context: ReconcileContext) {
@@ -42,7 +42,7 @@ export class Reconcile {
     return formatTime(this.services.clock.now());
   }
 
-  /** An object as this reconcile has since written it. Nobody else's change is in it, since each write names a version. */
+  /** The object after this reconcile's own writes. It holds nobody else's change, since each write names a version. */
   latest<T extends KubeObject | undefined>(object: T): T {
     const next = object && this.#successors.get(versionKey(object));
     return next ? this.latest(next as T) : object;
@@ -57,7 +57,7 @@ export class Reconcile {
     signal = this.signal,
   ): Promise<T> {
     const live = this.latest(read);
-    // No existing object has version 1, and the server ignores the version of a new one.
+    // Version 1 makes the apply create-only: no existing object has it, and the server ignores it on a create.
     const { uid, resourceVersion = '1' } = live?.metadata ?? {};
     const sent = { ...object, metadata: { ...object.metadata, uid, resourceVersion } };
     const send = (): Promise<T> =>
@@ -68,7 +68,7 @@ export class Reconcile {
   patch<T extends KubeObject>(cache: Cache<T>, read: T, operations: JsonPatch, subresource?: 'status'): Promise<T> {
     const live = this.latest(read);
     const { metadata } = live;
-    // Unlike a failed test, a replaced version that is stale gives a 409.
+    // Use `replace` rather than `test`, so that a stale resourceVersion gives a 409.
     const patch = [
       { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
       ...operations,
@@ -109,7 +109,7 @@ export class Reconcile {
 
 const versionKey = ({ metadata }: KubeObject): string => `${metadata.uid} ${metadata.resourceVersion}`;
 
-/** A write met another version of its object, which this carries: a cache does not hold what lacks Berth's label. */
+/** A write found another version of its object. The error carries it, since caches drop unlabelled objects. */
 export class Changed extends Stale {
   readonly live: KubeObject | undefined;
 

@@ -42,18 +42,18 @@ export class Rollout implements Waves {
     return this.#waves.get(owner.team)?.entries().some(isPending) ?? false;
   }
 
-  /** No wave opens before this request has said whether the platform changes it. */
+  /** Keeps every wave closed until this request's first reconcile has shown whether the platform changes it. */
   expect(key: string): void {
     if (!this.#reported.has(key)) this.#unreported.add(key);
   }
 
-  /** Every request there is has been expected. Until then, an empty tier proves nothing. */
+  /** Call this once `expect` has been called for every request. No wave opens before that. */
   resynced(): void {
     this.#resynced = true;
     this.#announce();
   }
 
-  /** How a reconcile ended. `accepted`: the running platform has accepted the request. */
+  /** Records a request's wave after a reconcile. `accepted` means that the running platform has accepted it. */
   note(key: string, wave: Wave | undefined, accepted: boolean): void {
     const { team } = parseOwnerKey(key);
     const waves = this.#waves.getOrInsert(team, new Map());

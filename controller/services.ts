@@ -27,7 +27,7 @@ export interface Services {
   readonly budgets: Budgets;
   readonly rollout: Rollout;
   readonly outside: OutsideTasks;
-  /** The kinds whose code has looped. It blocks the process for its whole deadline, so it is not run for a moment. */
+  /** The kinds whose platform code timed out. That blocks the process, so the code is not run during a backoff. */
   readonly slowKinds: Map<string, Snapshot['backoff']>;
   readonly repairs: WriteBackoff;
   readonly altered: WriteBackoff;

@@ -4,7 +4,7 @@ import { formatCpu, formatMemory } from '../apis/quantity.ts';
 import { allRecords, type OwnerRecord } from '../apis/record.ts';
 import { addUsage, maxUsage, NO_USAGE, quotaUsage, recordedUsage, subtractUsage, type Usage } from '../apis/usage.ts';
 
-/** What one owner takes from its team's budget in one namespace: the most of these. */
+/** What one owner takes from its team's budget in one namespace. `total` is the maximum of the other usages. */
 interface Share {
   readonly team: string;
   recorded?: Usage;

@@ -28,8 +28,8 @@ export function attempt<T>(work: () => T): Attempt<T> {
 }
 
 /**
- * Runs pure work whose attempts share one deadline, since each deadline costs a thread. If that runs out, the work
- * starts again with a deadline for each attempt, which tells which one is at fault.
+ * Runs pure work under one shared deadline, because each deadline costs a thread. If it expires, the work runs again
+ * with a deadline for each `attempt`, which shows the code at fault.
  */
 export function sharingDeadline<T>(work: () => T): T {
   const run = context.work ? undefined : runOnce(work, SHARED_MS);

@@ -10,7 +10,7 @@ import { type Placement, place, takenFromTeam } from './placement.ts';
 import { compositionFor, type Platform } from './platform.ts';
 import type { Snapshot } from './snapshot.ts';
 
-/** A request in its surroundings: what both its grants and its render start from. No platform code has run yet. */
+/** A request with its Team and placement, from which its grants and render are computed. No platform code has run. */
 export interface Inputs extends Placement {
   readonly platform: Platform;
   readonly composition: Composition;
@@ -24,7 +24,7 @@ export interface Inputs extends Placement {
   readonly tier: Tier | undefined;
 }
 
-/** Takes over `request`, which must be of one of the platform's kinds and have a namespace. */
+/** Fills in defaults on `request` and freezes its spec. It must be of a platform kind and have a namespace. */
 export function inputsOf(platform: Platform, request: Request, snapshot: Snapshot): Inputs {
   const composition = compositionFor(platform, request.kind);
   if (!composition) throw new Error(`${request.kind} is no request kind of this platform`);

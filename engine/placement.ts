@@ -24,7 +24,7 @@ export interface Placement {
 export interface Host {
   readonly request?: Request;
   readonly record?: OwnerRecord;
-  /** Its dependents must be torn down. */
+  /** Set when the host has ended, so that its dependent requests must be torn down. */
   readonly ended?: 'deleted' | 'expired';
 }
 

@@ -10,9 +10,9 @@ import { defineRule, type Rule } from './rules/define-rule.ts';
 export interface PlatformProps {
   /** A platform to start from, such as the default one: `import defaults from 'berth/platform'`. */
   readonly extends?: Platform;
-  /** Each brings its API. One for a kind that the base has takes its place. */
+  /** The request kinds to serve. A composition replaces the base platform's composition of the same kind. */
   readonly compositions?: readonly Composition[];
-  /** One with the name of a rule that the base has takes its place. */
+  /** A rule replaces the base platform's rule of the same name. */
   readonly rules?: readonly Rule[];
   /** The base's rules and kinds to leave out, by name. */
   readonly drop?: readonly string[];

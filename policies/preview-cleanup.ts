@@ -6,7 +6,7 @@ export function previewCleanup(options: RuleOptions = {}): Rule {
     name: 'preview-cleanup',
     description: 'A preview expires and is deleted.',
     *request({ request: { spec } }) {
-      // The request's own tier: what lives in a preview ends with it.
+      // Check `spec.tier`, not the host's tier: a dependent request in a preview already ends with its host.
       if (spec.tier !== 'preview') return;
       if (spec.expiresAfter === undefined && spec.expiresAt === undefined) {
         yield {

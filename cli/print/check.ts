@@ -31,7 +31,7 @@ export function skippedLines({ skipped }: CheckReport): string[] {
   });
 }
 
-/** The first line is as a compiler's, which editors and CI problem matchers read. */
+/** The first line has a compiler's format, which editors and CI problem matchers parse. */
 export function diagnosticText(diagnostic: Diagnostic, paint: Paint): string {
   const { severity, rule, object, path, message, remedy } = diagnostic;
   const where = [object, path && !message.startsWith(path) && path].filter(Boolean).join(', ');

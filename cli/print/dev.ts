@@ -93,7 +93,7 @@ const LINES_KEPT_FREE = 9;
 function fitted(view: View, paint: Paint, { rows: height, columns }: NodeJS.WriteStream): string {
   const width = columns || 80;
   const stuck = view.rows.filter(({ state }) => state === 'Stalled' || state === 'Not applied');
-  // The table cuts a message short, and its remedy comes last.
+  // The table truncates messages and the remedy is at their end, so these are repeated in full.
   const explained = stuck.map(
     ({ kind, name, detail }) => `${paint('bold', printable(`${kind} ${name}`))}: ${printable(detail)}`,
   );

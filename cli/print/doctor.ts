@@ -23,7 +23,7 @@ function listing(diagnoses: Diagnosis[], paint: Paint): string[] {
   const shown = diagnoses.slice(0, SHOWN_PER_CODE);
   const lines = shown.flatMap(({ subject, problem, fix }, index) => [
     `${paint('bold', printable(subject))}: ${printable(problem)}`,
-    // A fix that several share is said once, after the last.
+    // A fix that several problems share is printed once, after the last of them.
     ...(shown[index + 1]?.fix === fix
       ? []
       : printableLines(fix)

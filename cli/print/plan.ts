@@ -8,7 +8,7 @@ import type { AccessChange, Deletion, FieldChange, ObjectChange, Plan, Verdict, 
 
 const SIGNS = { '+': 'green', '-': 'red', '~': 'yellow', '!': 'magenta' } as const;
 
-/** A change, with nothing in it that is particular to its namespace, so that equal ones can be told once. */
+/** A change without its namespace, so that equal changes can be printed once. */
 interface Entry {
   readonly sign: keyof typeof SIGNS;
   readonly title: string;

@@ -12,7 +12,6 @@ import { asSarif } from '../print/sarif.ts';
 import type { Files } from './files.ts';
 import { exitCodeOf, type FileOptions, readFiles, requireSome } from './files.ts';
 
-/** Resolves to the exit code. */
 export async function check(
   paths: readonly string[],
   options: FileOptions & { output: 'text' | 'json' | 'sarif' | 'markdown' },

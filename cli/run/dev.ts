@@ -42,7 +42,7 @@ export async function dev(path: string, options: DevOptions & GlobalOptions): Pr
       ending.abort();
     });
   }
-  // With no verdict to wait for, a reader that has left ends the run like a terminal that was closed.
+  // Without --once there is no exit code to wait for, so a closed pipe stops the run as a closed terminal does.
   if (!options.once) process.stdout.once('error', () => process.emit('SIGHUP', 'SIGHUP'));
   try {
     return await run(path, options, loaded, screen, ending);

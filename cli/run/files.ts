@@ -14,7 +14,7 @@ export interface FileOptions extends GlobalOptions {
 export interface Files {
   readonly platform: Platform;
   readonly contents: Contents;
-  /** The whole of what platform code threw, and where in its author's source. Only for commands that read no cluster. */
+  /** Formats an error from platform code with its source lines. It may hold secrets, so use it only offline. */
   describe(cause: unknown): string;
 }
 

@@ -18,7 +18,7 @@ export async function runImport(names: readonly string[], options: ImportOptions
   const task = { name: 'read the cluster', ifForbidden: ASK_FOR_REVIEWER };
   const drafts = await withSession(options, task, (session) => draftAll({ ...session, platform }, names, options));
   process.stdout.write(options.output === 'json' ? toJson({ drafts }) : drafts.map(formatDraft).join('---\n'));
-  // On a terminal the draft has just said so itself.
+  // On a terminal, the draft's own comments have just shown this summary.
   if (!process.stdout.isTTY) process.stderr.write(summary(drafts));
 }
 
@@ -35,7 +35,7 @@ function summary(drafts: readonly Draft[]): string {
 
 const WIDTH = 96;
 
-/** One document for each draft, under comments that say what is left to decide and to do. */
+/** One YAML document, under comments that say what is left to decide and to do. */
 function formatDraft({ namespace, request, decisions, consent }: Draft): string {
   const lines = [
     `Drafted from the namespace ${namespace}. To decide before you file it:`,

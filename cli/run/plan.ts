@@ -32,7 +32,6 @@ export interface PlanOptions extends FileOptions {
   readonly delete?: readonly string[];
 }
 
-/** Resolves to the exit code. */
 export async function plan(paths: readonly string[], options: PlanOptions): Promise<number> {
   if (options.prune && paths.length === 0) throw new UsageError('--prune needs the paths that hold all the requests.');
   const { platform, contents } = await readFiles(paths, options);
@@ -72,7 +71,7 @@ function withFiles(
   const problems = contents.problems.map(fromFileProblem);
   if (paths.length > 0 && !(options.prune && options.namespace))
     requireSome(paths, 'berth.dev object to plan', admissions.length, problems);
-  // A request that cannot be read is not thereby gone.
+  // A request whose file cannot be parsed must not be planned as deleted.
   const legible =
     problems.length === 0 && !admissions.some(({ state, remarks }) => state === 'unusable' && remarks.some(isError));
   if (options.prune && !legible)

@@ -45,7 +45,7 @@ function checkSection({ section, output }: ReviewOptions, scope: Scope): void {
   );
 }
 
-/** Lists are not read at one instant, and Berth takes a moment to act. What looks overdue gets a second look. */
+/** Reads the cluster again if a removal looks overdue: the lists are not atomic, and Berth takes a moment to act. */
 async function settledReport(options: ReviewOptions, scope: Scope): Promise<Report> {
   const first = buildReport(await read(options, scope), scope);
   if (!first.access.some(({ overdue }) => overdue)) return first;
@@ -88,7 +88,7 @@ export interface ReviewOptions extends GlobalOptions {
 
 export function parseScope(options: Omit<ReviewOptions, 'output'>, now: number): Scope {
   const { user: users = [], group: groups = [] } = options;
-  // An unset variable in a script must not turn the review of one person into a clean bill for nobody.
+  // Refuse empty values, or an unset shell variable would give a passing review of nobody.
   for (const flag of ['team', 'namespace', 'request', 'user', 'group'] as const) {
     if ([options[flag]].flat().some((name) => name?.trim() === '')) throw new UsageError(`--${flag} is empty.`);
   }

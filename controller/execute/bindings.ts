@@ -20,7 +20,7 @@ export async function grant(
   return alterationOf(object, await reconcile.apply(reconcile.services.caches.bindings, object, live, true)) ?? true;
 }
 
-/** A removal does not wait for the next reconcile if the binding has just changed: it is tried once more. */
+/** If the binding has just changed, the removal is retried once at once, rather than in the next reconcile. */
 export async function revoke(reconcile: Reconcile, action: Revoke): Promise<Result> {
   try {
     return await takeOut(reconcile, action);
@@ -32,7 +32,7 @@ export async function revoke(reconcile: Reconcile, action: Revoke): Promise<Resu
   }
 }
 
-/** The write that removes a subject also notes the removal, unless the binding cannot take the note or cannot stay. */
+/** Removes subjects and notes the removal in one write. If the binding cannot hold the note, it is kept elsewhere. */
 async function takeOut(reconcile: Reconcile, { live, binding, wanted }: Revoke): Promise<Result> {
   const emptied = binding.holders.length === 0;
   let stored: Binding | undefined;
@@ -44,7 +44,7 @@ async function takeOut(reconcile: Reconcile, { live, binding, wanted }: Revoke):
     // Its annotations are full, or the cluster refuses a binding with no subjects.
     if (!isApiError(error, 413, 422) && !(emptied && isApiError(error, 400, 403))) throw error;
   }
-  // A webhook that has filled this binding again would fill one that is set aside too.
+  // A webhook that added subjects to this binding would add them to a separate one too, so use memory then.
   if (stored || !(await noteAside(reconcile, live, binding))) keepInMemory(reconcile, binding);
   if (emptied)
     return (await reconcile.remove(reconcile.services.caches.bindings, live, reconcile.context.signal)) === undefined;
@@ -62,7 +62,7 @@ function store(reconcile: Reconcile, binding: GrantBinding, live: Binding | unde
   );
 }
 
-/** Two notes about one spell of access come from two tries at one removal. */
+/** Notes with the same subject, grant time and binding come from retries of one removal. */
 const isSameRemoval = (one: Removal, other: Removal): boolean =>
   subjectKey(one.subject) === subjectKey(other.subject) &&
   one.grantedAt === other.grantedAt &&

@@ -42,20 +42,20 @@ export class Executor {
     }
   }
 
-  /** Each read is made once in a reconcile. */
+  /** Checks an action's preconditions against the API server. Each read is made at most once per reconcile. */
   async confirm(reads: readonly Read[], urgent = false): Promise<boolean> {
     const attempt = (read: Read) =>
       this.#reconcile.report.attempt(() => confirm(this.#reconcile, read), urgent ? 'removal' : undefined);
     const once = (read: Read) =>
       this.#reads.getOrInsertComputed(JSON.stringify({ ...read, believed: undefined }), () => attempt(read));
     const live = await Promise.all(reads.filter(({ of }) => of !== 'inputs').map(once));
-    // Whether something newer has arrived is asked last, and afresh.
+    // Check for a newer event last and never cache the answer, since one can arrive during the reads above.
     return (
       live.every(Boolean) && (await Promise.all(reads.filter(({ of }) => of === 'inputs').map(attempt))).every(Boolean)
     );
   }
 
-  /** Side by side, except that an action waits for those in its step that it needs. */
+  /** Runs a step's actions concurrently, except that an action waits for those in the step that it needs. */
   async #runStep(actions: readonly Action[]): Promise<void> {
     const byId = new Map(actions.map((action) => [action.id, action]));
     const started = new Map<Action, Promise<void>>();

@@ -28,7 +28,7 @@ export async function recordOwn(reconcile: Reconcile, { object, live }: Of<'reco
   return alterationOf(object, stored) ?? true;
 }
 
-/** Requests in one namespace do not wait for each other, so only its UID is a precondition. */
+/** Only the namespace's UID is a precondition, so that requests in one namespace do not conflict with each other. */
 export async function recordDependent(reconcile: Reconcile, { live, record }: Of<'record-dependent'>): Promise<Result> {
   if (!live) return false;
   const { client, caches } = reconcile.services;
@@ -74,7 +74,7 @@ async function explain(reconcile: Reconcile, object: KubeObject, error: unknown)
     report.add({ reason: 'Rejected', message });
     return true;
   }
-  // Until a new quota has been counted, it refuses whatever it counts.
+  // The API server refuses objects under a new ResourceQuota until the quota controller has computed its usage.
   const age =
     snapshot.now - (parseTime(snapshot.namespace(object.metadata.namespace ?? '')?.metadata.creationTimestamp) ?? 0);
   if (age >= QUOTA_WARM_UP_MS || isSealed(object) || !isApiError(error, 403) || error.policy) return false;

@@ -36,7 +36,7 @@ export async function paced(
   if (typeof result === 'object') {
     report.add(result);
     report.wakeAt(services.altered.note(target.key, digest(target.intent), result), 'edit');
-    // The record was stored, so the guardrails can go in, though nobody is let in.
+    // The record was stored though altered, so guardrails may be applied, but no access is granted.
     return action.type === 'record' && 'unready';
   }
   if (result && action.repair) noteRepair(reconcile, action, target, action.repair);
@@ -48,7 +48,7 @@ function pauseBefore({ services: { altered, repairs } }: Reconcile, action: Acti
   const removed = action.type === 'revoke' ? action.removed : [];
   // A removal of access that Berth had granted never waits.
   if (removed.some(({ cause }) => cause !== 'NeverGranted')) return undefined;
-  // An intruder whom a person added is taken out even while a webhook keeps adding another.
+  // A subject that a person added is removed at once, even during the backoff for a webhook that adds another.
   const byWebhook = altered.has(key) && !removed.some(({ by }) => by) ? altered.pause(key, digest(intent)) : undefined;
   return byWebhook ?? (action.repair && repairs.pause(`${action.type} ${key}`, digest(intent)));
 }

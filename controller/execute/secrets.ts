@@ -77,7 +77,7 @@ function keptValue(
 ): Buffer | undefined {
   const rotations = live && jsonAnnotation(live, ANNOTATIONS.rotations);
   const value = live?.data?.[home];
-  // A lost note must not replace a value that is in use.
+  // If the rotations annotation is missing, keep the value, because it may be in use.
   const current = (isRecord(rotations) ? (rotations[home] ?? rotation) : rotation) === rotation;
   return current && value ? Buffer.from(value, 'base64') : undefined;
 }

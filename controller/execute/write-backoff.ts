@@ -3,7 +3,7 @@ import type { Clock } from '../../kube/clock.ts';
 import { backoff, type Pace } from '../../kube/clock.ts';
 
 interface Entry {
-  /** A digest of what the write was meant to store. A write that means something else never waits. */
+  /** A digest of what the write was meant to store. A write with different content skips the backoff. */
   readonly intent: string;
   readonly count: number;
   readonly at: number;

@@ -65,7 +65,7 @@ async function carryOut(
     case 'conflict':
     case 'taken':
       reconcile.report.add(obstacleIn(change, rendered));
-      // No watch reports an object that lacks Berth's label, or wakes this owner for another's.
+      // Poll, because no watch event wakes this owner for an object that is unlabelled or belongs to another owner.
       if (change.type === 'taken') reconcile.report.retry('slow');
       return undefined;
   }
@@ -81,7 +81,7 @@ async function takeBack(
 ): Promise<KubeObject> {
   if (type === 'replace') await reconcile.remove(cache, live);
   const applied = await reconcile.apply(cache, object, type === 'replace' ? undefined : live, true);
-  // Force wins conflicts. It does not remove what another manager added.
+  // A forced apply does not remove fields that another manager added, so those are patched out.
   const additions = foreignAdditions(object, applied).filter(
     (path) => alterationOf(object, applied) || foreignManagers(applied, path).length > 0,
   );
@@ -109,7 +109,7 @@ async function updateUnforced(
   }
 }
 
-/** Whatever loaded a backup became the manager of every field, and each later change would conflict with it. */
+/** Resets managedFields after a restore. The restore tool manages every field, so later applies would conflict. */
 function reclaim(reconcile: Reconcile, cache: Cache, live: KubeObject): Promise<KubeObject> {
   const mark: Path = ['metadata', 'annotations', ANNOTATIONS.owner];
   const own: ManagedFieldsEntry = {

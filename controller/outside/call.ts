@@ -19,13 +19,13 @@ export function outsideId(owner: Owner, namespace: string): string {
 /** What a system keeps for Berth as a resource's `version`. Each part is a digest. */
 export interface Stamp {
   readonly cluster: string;
-  /** One spell of access, from the record's listing of the resource to its revocation. */
+  /** Identifies one period of access, from when the record first lists the resource until it is revoked. */
   readonly claim: string;
   readonly password: string;
   readonly settings: string;
 }
 
-/** Who asks. A restore changes the cluster and keeps the claim; the loss of a namespace does the opposite. */
+/** Identifies the caller. A restore changes `cluster` and keeps `claim`; losing the namespace does the opposite. */
 export interface Claimant {
   readonly cluster: string;
   readonly claim?: string;

@@ -27,7 +27,7 @@ function closingTask(reconcile: Reconcile, target: Target, closing: OutsideClosi
   const { system, claimant } = target;
   return async (call, found) => {
     if (found.state !== 'ours' || isAnotherClusters(parseStamp(found.version), claimant)) return undefined;
-    // Also when it is found closed: that may be an earlier attempt, cut off halfway.
+    // Revoke even if the login looks closed, because an earlier attempt may have stopped halfway.
     await system.revoke(call);
     const after = await system.find(call);
     if (after.state === 'busy') return 'busy';
@@ -38,7 +38,7 @@ function closingTask(reconcile: Reconcile, target: Target, closing: OutsideClosi
   };
 }
 
-/** The Revocation is named after the claim of access that it ends, so there is one however often this runs. */
+/** The Revocation's name is derived from the period of access that it ends, so retries never write a second one. */
 async function putOnRecord(
   reconcile: Reconcile,
   { system, call, claimant }: Target,

@@ -50,7 +50,7 @@ function secretFor(reconcile: Reconcile, target: Target, child: Child, live: Sec
   return stored || reached(reconcile, target, { goal: 'look', run: look }) ? { ...secret, data } : undefined;
 }
 
-/** What another cluster has let go of can be picked up, as it could be there. */
+/** Why the resource cannot be used. One that another cluster has closed may be taken over. */
 function obstacleIn(found: Found, { claimant }: Target): Failure | undefined {
   if (found.state !== 'ours') return found.state === 'foreign' ? 'foreign' : undefined;
   if (found.flaw === 'foreign') return 'foreign';

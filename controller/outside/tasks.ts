@@ -5,13 +5,13 @@ import type { Clock } from '../../kube/clock.ts';
 import { backoff, type Pace } from '../../kube/clock.ts';
 import { Queue } from '../runtime/queue.ts';
 
-/** What was thrown is not kept: it could quote a password. */
+/** Why a task failed. The thrown error is not kept, because it could quote a password. */
 export type Failure = 'unavailable' | 'refused' | 'busy' | 'foreign' | 'elsewhere' | 'unfinished' | 'unrecorded';
 
 export interface OutsideTask {
   readonly system: OutsideSystem;
   readonly call: Omit<OutsideCall, 'signal'>;
-  /** While this and the call stay the same, the task is the same, and its last answer holds. */
+  /** Two tasks with the same goal and call are the same task, so the earlier answer is reused. */
   readonly goal: string;
   /** It removes access, and goes ahead of those that do not. */
   readonly urgent?: boolean;
@@ -70,7 +70,7 @@ interface Outage {
   readonly failures: number;
 }
 
-/** It starts with the owner's key, so that it names the team in the same place. */
+/** The key starts with the owner's key, so that the queue can parse the team from it. */
 const keyOf = ({ owner, call }: OutsideTask): string => `${owner}/${call.id}`;
 
 const sameTask = (one: OutsideTask, other: OutsideTask): boolean =>
@@ -118,7 +118,7 @@ export class SystemQueue {
 
   #enqueue(slot: Slot): void {
     const { task, answer } = slot;
-    // Asking again about what was in order is routine, and waits for everything else.
+    // A routine recheck of a healthy resource has the lowest priority.
     const ordinary = answer && !answer.failure ? 'backlog' : 'edit';
     this.#queue.add({ key: keyOf(task), priority: task.urgent ? 'removal' : ordinary, since: this.#clock.elapsed() });
     this.#queued.set(keyOf(task), slot);
@@ -156,7 +156,7 @@ export class SystemQueue {
     this.#wake(task.owner);
   }
 
-  /** Fixed credentials are tried at once. */
+  /** An outage applies only to the credentials that failed, so corrected ones are tried at once. */
   #outageFor({ call }: OutsideTask): Outage | undefined {
     const outage = this.#outage;
     return outage && outage.until > this.#clock.now() && outage.credentials === digest(call.credentials)
@@ -178,7 +178,7 @@ export class SystemQueue {
       });
     } catch (error) {
       const failure = error instanceof Error && error.name === 'CredentialsRefused' ? 'refused' : 'unavailable';
-      // One resource's trouble is not the system's, so only a failed look-up makes the others wait.
+      // Only a failed look-up counts as an outage. A later failure concerns one resource, and must not delay others.
       if (!answered && !task.signal.aborted) {
         const until = this.#clock.now() + backoff(RETRY, failures);
         this.#outage = { failure, credentials: digest(task.call.credentials), until, failures: failures + 1 };

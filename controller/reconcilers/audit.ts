@@ -11,7 +11,6 @@ import type { Services } from '../services.ts';
 import { publish } from '../status/publish.ts';
 import { dateOf } from '../watch/caches.ts';
 
-/** Writes the status of a PolicyException. */
 export async function reconcileException(
   services: Services,
   name: string,
@@ -23,7 +22,7 @@ export async function reconcileException(
   const { team, until } = exception.spec;
   const reconcile = new Reconcile(services, { kind: exception.kind, team: name, name }, context);
   const { report, snapshot } = reconcile;
-  // Each cache's change of state brings another reconcile.
+  // Nothing is lost by stopping here: a cache that finishes syncing triggers another reconcile.
   if ([teams, namespaces, ...requests.values()].some(({ state }) => state.type === 'syncing')) return { type: 'done' };
 
   const filed = [...requests].flatMap(([kind, cache]) =>
@@ -38,7 +37,6 @@ export async function reconcileException(
   return report.outcome;
 }
 
-/** Writes the status of a Lockout. */
 export async function reconcileLockout(services: Services, name: string, context: ReconcileContext): Promise<Outcome> {
   const { lockouts } = services.caches;
   const lockout = lockouts.get({ name });

@@ -69,7 +69,7 @@ async function reportOutcome(
   else await publishRequest(reconcile, object as Request, changes, execution);
 }
 
-/** Whether a custom resource is ready without a status depends on whether its kind has one. */
+/** Discovers which custom kinds have a status subresource, because their readiness depends on it. */
 async function discoverTypes({ services, owner, snapshot, report, signal }: Reconcile): Promise<void> {
   for (const { apiVersion, kind } of compositionFor(services.platform, owner.kind)?.creates ?? []) {
     if (
@@ -82,7 +82,7 @@ async function discoverTypes({ services, owner, snapshot, report, signal }: Reco
   }
 }
 
-/** This runs with no await after the decision, so that no change falls between the two and no budget is given twice. */
+/** Call this with no await after the decision, so that no event is missed and no budget is reserved twice. */
 function subscribe({ services, owner, key, report }: Reconcile, changes: ChangeSet): void {
   const { budgets, wakeups, slowKinds, clock } = services;
   const { accepted, evaluation } = changes;

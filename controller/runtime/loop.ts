@@ -36,7 +36,7 @@ export interface LoopOptions {
 }
 
 interface Retry {
-  /** Counted apart, so that each pace starts at its own beginning. */
+  /** Counted separately, so that each kind of backoff starts from its shortest delay. */
   readonly failures: { quick: number; slow: number };
   readonly priority: Priority;
   readonly cancel: Cancel;
@@ -146,7 +146,7 @@ export class Loop {
     const reconcile = new RunningReconcile(item, signal, this.#options.clock, this.#log);
     this.#running.set(key, reconcile);
     this.#retries.get(key)?.cancel();
-    // What a standby collects has not been kept waiting: another replica was serving it.
+    // Time queued on a standby does not count as waiting, because another replica was serving the key.
     this.#metrics.started(priority, reconcile.startedAt - Math.max(item.since, this.#firstRunAt ?? 0));
     const outcome = await this.#attempt(reconcile);
     reconcile.finish();
@@ -161,7 +161,7 @@ export class Loop {
       this.queue.add(item);
       if (this.#running.size === 0) this.#onDrained?.();
     } else {
-      // A reconcile that threw said nothing about its wake, which therefore stands.
+      // A reconcile that threw returned no wake time, so the earlier one is kept.
       if (outcome) this.#schedule(item, outcome);
       else this.#retry(item, priority, 'backoff');
       this.#dispatchSoon();
@@ -184,7 +184,7 @@ export class Loop {
     const { wake } = outcome;
     const overdue = wake && wake.at <= this.#options.clock.now();
     this.#setWake(key, overdue ? undefined : wake);
-    // As a retry, a wake that keeps being overdue cannot spin.
+    // An overdue wake is scheduled as a retry, so that backoff prevents a hot loop.
     if (overdue) this.#retry(item, wake.priority, 'now');
     else if (outcome.type === 'retry') this.#retry(item, outcome.priority ?? priority, outcome.pace);
     else this.#retries.delete(key);

@@ -4,7 +4,7 @@ import { PRIORITIES, type Priority, type Queue } from './queue.ts';
 const RESULTS = ['success', 'requeue_after', 'requeue', 'error'] as const;
 const SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300];
 
-/** What a loop tells of its work. Times are in milliseconds. */
+/** The events that a loop reports. Times are in milliseconds. */
 export interface LoopMetrics {
   added(priority: Priority, detectMs: number | undefined): void;
   started(priority: Priority, queuedMs: number): void;
@@ -27,7 +27,7 @@ interface TrackedCache {
 
 type Labels = Record<string, string>;
 
-/** The names that controller-runtime's dashboards know, and the recovery ledger, on a registry of their own. */
+/** The metrics that controller-runtime's dashboards expect, and the `berth_recovery_*` timings, on one registry. */
 export class Metrics {
   readonly registry = new Registry();
   readonly #loops: TrackedLoop[] = [];

@@ -9,7 +9,7 @@ export interface Workings {
   readonly loops: readonly Pick<Loop, 'name' | 'runningMs'>[];
 }
 
-/** A working watch is heard from every 35 s. */
+/** A healthy watch shows activity at least every 35 s. */
 const SILENT_WATCH_MS = 40_000;
 const STUCK_RECONCILE_MS = 300_000;
 
@@ -20,9 +20,9 @@ const failsWith = ({ state }: Watched, ...codes: number[]): boolean =>
 
 /** Why a restart might help; empty if it would not. */
 export function obstacles({ caches, loops }: Workings): string[] {
-  // A kind that is missing or forbidden is an answer, which the requests report. A restart would not change it.
+  // A restart cannot fix a missing or forbidden kind, and the requests' statuses already report it.
   const watches = caches.filter((cache) => !failsWith(cache, 403, 404));
-  // While any watch works, so does the connection, and the trouble lies with the kinds that fail.
+  // One working watch proves the connection, so liveness fails only if all of them are silent.
   const silent = watches.every(({ silentMs }) => silentMs > SILENT_WATCH_MS) ? watches : [];
   return [
     ...silent.map(

@@ -11,7 +11,7 @@ export interface ReconcileContext {
   superseded(): boolean;
   /** Its lines carry the key and an id for this reconcile. */
   readonly log: Logger;
-  /** Books `work` under its own phase of the recovery ledger, instead of as acting. */
+  /** Counts the time of `work` in the metric `berth_recovery_verify_seconds`, rather than in the one for acting. */
   time<T>(phase: 'verify', work: () => Promise<T>): Promise<T>;
 }
 
@@ -62,7 +62,7 @@ export class RunningReconcile implements ReconcileContext {
     }
   };
 
-  /** Notes that the key must run again. Returns whether that is news. */
+  /** Marks the key to run again. Returns whether it was not yet marked, or its priority rose. */
   follow(item: Item): boolean {
     const { next } = this;
     const news = !next || higher(next.priority, item.priority) !== next.priority;

@@ -20,7 +20,7 @@ interface Event extends KubeObject {
 
 const REPEAT_AFTER_MS = 2000;
 
-/** A Warning on the request. The same one again raises its count. Events are a courtesy: a failure is only logged. */
+/** Emits a Warning Event, or raises the count of an equal one. A failure to write it is only logged. */
 export async function warn(
   reconcile: Reconcile,
   about: KubeObject,
@@ -74,8 +74,8 @@ interface Observed extends KubeObject {
 }
 
 /**
- * The one exit of every reconcile: stores conditions and `observedGeneration` together, if anything in them is news.
- * `stored` is the status if it is now the stored one. `refused`: the server would not take it.
+ * Writes the conditions and `observedGeneration` together, if the status has changed. `stored` is the status if the
+ * server now holds it. `refused` means that the server rejected the write.
  */
 export async function publish<T extends Observed>(
   reconcile: Reconcile,
@@ -91,9 +91,9 @@ export async function publish<T extends Observed>(
   const status = JSON.parse(
     JSON.stringify({ observedGeneration: generation, conditions, ...statement.details(stalled) }),
   );
-  // A binding that changed under the reconcile has already asked for the next one.
+  // Skip a status whose access is in flux: the binding that changed has already queued another reconcile.
   const conclusive = statement.problems.length > 0 || !(report.inconclusive || isInFlux(status.access));
-  // A new revision alone is no news: a bundle that changes nothing writes nothing.
+  // A new revision alone is not written, so that an upgrade which changes nothing costs no writes.
   const changed = !isDeepStrictEqual({ ...status, revision: undefined }, { ...object.status, revision: undefined });
   const { failing } = report;
   const write = (): Promise<T> =>

@@ -88,7 +88,7 @@ export class StatusReport {
     this.retry('now', priority);
   }
 
-  /** The earliest time wins. It is urgent if any is, since a reconcile that is late for one may be due for the next. */
+  /** Keeps the earliest time and the removal priority, since a late reconcile may also be due for a later wake. */
   wakeAt(at: number | undefined, priority: Priority): void {
     if (at === undefined) return;
     const urgent = this.#wake?.priority === 'removal';
@@ -114,7 +114,7 @@ export class StatusReport {
     }
   }
 
-  /** A fault in Berth itself must not leave a request hanging with no word, nor stop the steps after this one. */
+  /** Reports a bug in Berth on the request's status, and lets the remaining steps run. */
   #crashed(error: unknown, priority?: Priority): void {
     if (this.#context.preempted.aborted) throw error;
     this.#context.log.error(describeError(error), 'a step failed');

@@ -27,7 +27,7 @@ export interface Verification {
   readonly namespace: string;
   /** The bindings through which the owner still means to give the subject other roles. */
   readonly kept: readonly Binding[];
-  /** Those through which it has since given the subject this very role again. */
+  /** The bindings through which the owner has since granted the subject the same role again. */
   readonly regranted: readonly Binding[];
 }
 
@@ -148,7 +148,7 @@ async function firstNamespaced(
 ): Promise<Permission | undefined> {
   const byResource = new Map(permissions.toReversed().map((one) => [describeResource(one), one]));
   for (const permission of permissions.filter((one) => byResource.get(describeResource(one)) === one)) {
-    // An aggregated API that is down must hold no evidence up. Its right counts, so that nothing is overclaimed.
+    // If discovery fails, assume that the resource is namespaced. That neither delays nor overstates the Revocation.
     const counts = await isNamespaced(reconcile, permission).catch((error: unknown) => {
       if (isApiError(error)) return true;
       throw error;
@@ -163,7 +163,7 @@ async function ask(reconcile: Reconcile, namespace: string, identity: Identity, 
   const spec = { ...identity, resourceAttributes: attributesOf(probe.permission, namespace) };
   const review = { apiVersion: ACCESS_REVIEWS.apiVersion, kind: ACCESS_REVIEWS.kind, spec };
   const answer = await services.client.create<KubeObject>(ACCESS_REVIEWS, review, { manager }, signal);
-  // Only a plain "no" is a no.
+  // Anything but an explicit `allowed: false` counts as allowed.
   const allowed = valueAt(answer, ['status', 'allowed']) !== false;
   const [, kind, name] = (allowed && ALLOWED_BY.exec(String(valueAt(answer, ['status', 'reason'])))) || [];
   return { ...probe, allowed, by: name && `${kind}/${name}` };

@@ -49,7 +49,7 @@ async function settle(
   }
   const { bindings } = reconcile.services.caches;
   if (open.length === 0 && binding.holders.length === 0) await reconcile.remove(bindings, live);
-  // Writing a binding that holds an intruder would make the intruder Berth's own.
+  // Do not write a binding that holds an unwanted subject, because Berth would then be recorded as having added it.
   else if (open.length < binding.removals.length && !withRemovals(wanted, live, reconcile.snapshot.now)) {
     await reconcile.apply(bindings, buildBinding(reconcile.owner, { ...binding, removals: open }), live, true);
   }
@@ -86,7 +86,7 @@ async function prove(
   const holds = (holders: readonly { subject: Removal['subject'] }[] = []): boolean =>
     holders.some((holder) => subjectKey(holder.subject) === subjectKey(subject));
   const holding = neighbours.filter((live) => holds(readBinding(live).holders));
-  // Another of its removals is stuck, and has been reported. What the subject keeps is not yet known.
+  // Wait while another removal of this subject is stuck, because the roles that it keeps are not yet known.
   if (holding.some((live) => !holds(withRemovals(wanted, live, reconcile.snapshot.now)?.binding.holders ?? [removal])))
     return false;
 

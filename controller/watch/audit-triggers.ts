@@ -11,10 +11,10 @@ export const RETENTION_KEY = '/retention';
 /** Comes before an exception's name. The loop's other keys are the names of Lockouts, which have no slash. */
 export const EXCEPTION_KEY = '/exception/';
 
-// A Lockout can touch thousands of bindings. Its status follows them in steps, not one write each.
+// A Lockout can touch thousands of bindings, so updates to its status are batched at this interval.
 const STATUS_STEP_MS = 250;
 
-/** Wakes the reconciles that report on Lockouts and exceptions, and prune Revocations. Returns the survey of all their keys. */
+/** Queues Lockouts, exceptions and Revocation pruning on changes. Returns a function that resyncs all of them. */
 export function connectAudit({ caches, clock }: Services, loop: Loop): () => void {
   const due = new Set<string>();
   const soon = (name: string): void => {

@@ -30,7 +30,7 @@ import { child, foreign, lockoutEvidence, ownOrForeign, withLastChange, withoutM
 
 /** When the oldest Revocation was written. Pruning needs no more than this, so Revocations need not be cached for it. */
 class OldestRevocation {
-  /** No Revocation is older. This one may have been deleted since. */
+  /** A lower bound: the Revocation with this time may have been deleted since. */
   verifiedAt = Number.POSITIVE_INFINITY;
   /** Pruning reads every Revocation, so it pauses until this time. */
   pausedUntil = 0;
@@ -53,7 +53,7 @@ export class Caches {
   readonly teams: Cache<Team>;
   readonly exceptions: Cache<PolicyException>;
   readonly lockouts: Cache<Lockout>;
-  /** Only those of Lockouts. */
+  /** Holds only the Revocations that a Lockout caused. */
   readonly revocations: Cache<Revocation>;
   readonly oldestRevocation = new OldestRevocation();
   readonly namespaces: Cache;
@@ -134,7 +134,7 @@ function widen(cache: object): Cache {
   return cache as Cache;
 }
 
-/** A cache that has not listed its kind says nothing about what exists. A kind that is not served has no objects. */
+/** Whether an object that is missing from this cache can be taken not to exist. */
 export function knowsItsKind({ state, stale, unserved }: Pick<Cache, 'state' | 'stale' | 'unserved'>): boolean {
   return state.type === 'synced' || stale || unserved;
 }

@@ -34,7 +34,7 @@ export function withoutManagers<T extends KubeObject>(object: T, needed?: string
   return { ...object, metadata };
 }
 
-/** Of a request's managers, only when someone else last wrote to it: the start of the recovery ledger's clock. */
+/** Reduces managedFields to the time of the last write by someone else, from which detection delay is measured. */
 export function withLastChange(request: Request): Request {
   const times = request.metadata.managedFields?.flatMap((entry) => (isBerthManager(entry) ? [] : (entry.time ?? [])));
   const slim = withoutManagers(request, filedKey(request));
@@ -93,7 +93,7 @@ function withHeldMetadata(entry: ManagedFieldsEntry, metadata: Metadata): Manage
   return { ...entry, fieldsV1: { ...entry.fieldsV1, 'f:metadata': heldMetadata(entry, metadata) } };
 }
 
-/** Berth knows an object by its field manager when its marks were stripped. Anyone can use that name, so size counts. */
+/** Recognises Berth's objects by their marks or field manager. Anyone can use that manager, so size is capped. */
 function isOwn(object: KubeObject): boolean {
   return markedOwner(object) !== undefined || (berthEntry(object) !== undefined && sizeOf(object) <= LARGE);
 }
@@ -138,7 +138,6 @@ export function lockoutEvidence(revocation: Revocation): Revocation | undefined 
   return { ...revocation, metadata: { name, uid, resourceVersion }, spec: { ...spec, checks: [] } };
 }
 
-/** Whoever can write an object can put a megabyte in its metadata. These functions bound what a cache keeps of it. */
 
 export type Section = 'labels' | 'annotations';
 

@@ -21,7 +21,7 @@ import { knowsItsKind } from './caches.ts';
 
 type Listener<T> = (latest: T, before: T | undefined, after: T | undefined, origin: Origin) => void;
 
-/** What a cache holds at the start is the resync's business. */
+/** Listens for changes after the initial list. The resync covers the objects in that list. */
 export function onLaterChange<T extends KubeObject>(cache: Cache<T>, listener: Listener<T>): void {
   cache.onChange((before, after, origin) => {
     const latest = after ?? before;
@@ -55,7 +55,7 @@ export class Triggers {
     });
   }
 
-  /** Gives every owner a reconcile, with those first that probably lost access while nobody was watching. */
+  /** Queues every owner. Those that probably lost access while no controller was watching go first. */
   resync(): void {
     const { caches, enqueue, clock, rollout } = this.#services;
     for (const cache of caches.requests.values()) {
@@ -76,7 +76,7 @@ export class Triggers {
     for (const key of caches.bindings.values('owner')) enqueue(key, this.#isGone(key) ? 'removal' : 'backlog');
   }
 
-  /** Until its kind is listed, every owner looks gone, and a fleet of those would hold up the real removals. */
+  /** False until the owner's kind is listed, or every owner would look deleted and delay the real removals. */
   #isGone(key: string): boolean {
     const { caches, exists } = this.#services;
     const { kind } = parseOwnerKey(key);
@@ -117,7 +117,7 @@ export class Triggers {
     wakeups.fire(`namespace ${name}`);
     if (origin === 'watch' && caches.teams.has({ name })) enqueue(teamKey(name), 'edit');
     const [recordBefore, recordAfter] = [before, after].map((one) => one?.metadata.annotations?.[ANNOTATIONS.record]);
-    // A dependent writes its record with no version, so its answer may bring a foreign change that the owner must see.
+    // A dependent request's write has no version check, so its response may hold a change that the host must see.
     const byDependent = origin === 'own' && !isDeepStrictEqual(dependentRecords(before), dependentRecords(after));
     const owners = [before, after].flatMap((namespace) => readRecord(namespace)?.owner ?? []);
     if (byDependent) for (const owner of owners) enqueue(ownerKey(owner), 'edit');
@@ -211,12 +211,12 @@ function teamKey(name: string): string {
   return ownerKey({ kind: 'Team', team: name, name });
 }
 
-/** What of a request or a Team its reconcile reads. Rules can see labels and annotations, and a status can be tampered with. */
+/** The fields whose change needs a reconcile. Rules read labels and annotations, and status can be tampered with. */
 function asInput(object: Request | Team | undefined): unknown {
   return object && { ...object, metadata: { ...object.metadata, resourceVersion: undefined } };
 }
 
-/** What of a request its dependents read. */
+/** The fields of a host that its dependent requests read. */
 function asHost(request: Request | undefined): unknown {
   const expired = findCondition(request?.status, 'Expired') !== undefined;
   return [request?.metadata.uid, request?.metadata.deletionTimestamp, request?.status?.namespaceUid, expired];
@@ -248,7 +248,7 @@ function urgencyOf(request: Request, before: Request | undefined, now: number): 
   );
   if (lapsed || (bound.length > 0 && spec && asksToBeExpired(request, now))) return 'removal';
   if (status?.observedGeneration === metadata.generation) {
-    // Only a reconcile sets the timer for what is about to lapse.
+    // Expiry timers are set by a reconcile, so a request with an expiry soon must not wait in the backlog.
     const ends = [status?.expiresAt, ...bound.map(({ until }) => until)];
     return ends.some((end) => end !== undefined && hasPassed(end, now + SOON_MS)) ? 'edit' : 'backlog';
   }

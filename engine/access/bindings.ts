@@ -74,7 +74,7 @@ export function readBinding(live: Binding): GrantBinding {
   };
 }
 
-/** Whether a subject that Berth bound has left by another's hand. */
+/** Whether someone else has removed a subject that Berth bound. */
 export function lacksHolders(live: Binding): boolean {
   const granted = jsonAnnotation(live, ANNOTATIONS.granted);
   const bound = new Set(readBinding(live).holders.map(({ subject }) => subjectKey(subject)));
@@ -100,7 +100,7 @@ export function buildBinding(owner: Owner, { namespace, name, clusterRole, holde
     roleRef: { apiGroup: RBAC_GROUP, kind: 'ClusterRole', name: clusterRole },
     subjects: holders.map(({ subject }) => toRbacSubject(subject)),
   };
-  // Both are always sent: an apply cannot remove an annotation that a restore shares.
+  // Send both even when empty: an apply cannot remove an annotation that a restore tool also manages.
   return withMarks(binding, owner, {
     [ANNOTATIONS.granted]: JSON.stringify(granted),
     [ANNOTATIONS.revoking]: JSON.stringify(removals),

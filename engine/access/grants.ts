@@ -66,7 +66,7 @@ export function ownerGrants(team: Team, snapshot: Snapshot): Access {
   return { grants: distinct(grants), findings, skipped: [], failed: [] };
 }
 
-/** For an owner whose wishes are unknown: whoever is bound stays, unless a Lockout or their own `until` ends it. */
+/** The grants of an owner that cannot be read: bound subjects stay, unless a Lockout or their `until` ends them. */
 export function boundGrants(bindings: readonly GrantBinding[], snapshot: Snapshot): Grant[] {
   return bindings.flatMap(({ role, holders }) =>
     holders.map(({ subject, until }) => {

@@ -32,7 +32,7 @@ export function reachesNamespaces(rules: readonly RbacRule[]): boolean {
   return permissionsOf(rules).some((permission) => builtInScope(permission) !== 'Cluster');
 }
 
-/** Every cluster lets Kubernetes' own groups ask about themselves and its API. That opens no namespace. */
+/** Whether a ClusterRoleBinding counts as access. Those of `system:` groups count only if they reach namespaces. */
 export function isWayIn({ group }: Subject, reaches: boolean): boolean {
   return reaches || !group?.startsWith('system:');
 }

@@ -77,7 +77,7 @@ export function withRemovals(wanted: WantedAccess, live: Binding, now: number): 
     removals.push({ id, subject, role, clusterRole, binding: name, ...why, grantedAt, removedAt: formatTime(now) });
   }
   if (removals.length === 0) return undefined;
-  // A subject that someone keeps putting back has one note until it is really out.
+  // A subject that someone keeps adding back is noted only once, until its Revocation is written.
   const isNoted = ({ subject, grantedAt }: Removal): boolean =>
     !grantedAt &&
     binding.removals.some((noted) => !noted.grantedAt && subjectKey(noted.subject) === subjectKey(subject));
@@ -159,7 +159,7 @@ export function ownBindings({ owner, namespace, hosted }: WantedAccess, snapshot
       !marked.some(({ metadata }) => metadata.namespace === namespace && metadata.name === name),
   );
   if (named.length === 0) return marked;
-  // A name is no claim in a namespace that is recorded as another's.
+  // If the namespace's record names another owner, a binding's name alone does not make it this owner's.
   const holder = hosted ? undefined : readRecord(snapshot.namespace(namespace ?? ''))?.owner;
   if (holder && ownerKey(holder) !== key) return marked;
   const unmarked = objectsAt<Binding>(snapshot, ROLE_BINDINGS, named);

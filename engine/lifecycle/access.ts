@@ -14,7 +14,7 @@ import { sealedDifferences } from '../objects/sealed.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { type Action, type ChangeSet, type Read, type Repair, reading, rereading } from './change-set.ts';
 
-/** Takes out every subject that is bound and no longer wanted. It needs nothing, so nothing can hold it up. */
+/** Removes every bound subject that is no longer wanted. These actions have no preconditions, so none can block. */
 export function revoke(changes: ChangeSet, wanted: WantedAccess, snapshot: Snapshot): void {
   changes.wanted = wanted;
   changes.add(...ownBindings(wanted, snapshot).flatMap((live) => revocationFrom(live, wanted, snapshot.now) ?? []));
@@ -60,10 +60,10 @@ export function verify(changes: ChangeSet, wanted: WantedAccess, snapshot: Snaps
   if (due) changes.add({ step: 'verify', type: 'verify', wanted, reason: 'a removal lacks its Revocation' });
 }
 
-/** Old rights go before new ones come, and nobody is let into a namespace that is not guarded as it should be. */
+/** Access is granted only after old access is removed and the namespace's guardrails are in place. */
 const BEFORE_GRANTS = ['revoke', 'finalizer', 'record', 'namespace', 'guardrails'];
 
-/** Binds every grant in force, and fixes the bindings' marks. `unserved`: no controller can have acted on it before. */
+/** Binds every grant in force. `unserved` skips the fresh reads, for a request that no controller has handled yet. */
 export function grant(
   changes: ChangeSet,
   wanted: WantedAccess,
@@ -76,7 +76,7 @@ export function grant(
   for (const binding of wantedBindings(wanted, kept, snapshot.now)) {
     const index = kept.findIndex(({ namespace, name }) => namespace === binding.namespace && name === binding.name);
     const [live, before] = [lives[index], kept[index]];
-    // What is left of a binding to another role goes once its removals are on record.
+    // roleRef is immutable, so wait until the old binding's removals are recorded and it is deleted.
     if (before && before.clusterRole !== binding.clusterRole) {
       Object.assign(changes, { again: 'now', inconclusive: true });
       continue;
@@ -100,7 +100,7 @@ export function grant(
   }
 }
 
-/** A cache that lags behind a Lockout, a Team or an exception must not bring back what another replica removed. */
+/** The fresh reads before a grant, so that a stale cache cannot restore access that another replica removed. */
 function permitsOf({ grants, owner: { team } }: WantedAccess, added: readonly string[], snapshot: Snapshot): Read[] {
   const relied = grants.flatMap(({ subject, exception }) => (added.includes(subjectKey(subject)) && exception) || []);
   return [
@@ -123,7 +123,7 @@ function tampering(object: Binding, live: Binding): Repair | undefined {
   return path && { object: nameOf(live), field: formatPath(path), manager: foreignManagers(live, path)[0] };
 }
 
-/** A missing binding was deleted by someone else if the owner's status, which is up to date, says that it stood. */
+/** Reports a missing binding as deleted by someone else if the owner's up-to-date status lists it as Granted. */
 function deletion(
   binding: GrantBinding,
   { status, metadata }: Request | Team,

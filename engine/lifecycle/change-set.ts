@@ -32,7 +32,7 @@ export type Step =
 /** What must be read from the API server just before an action. If it is not as the snapshot had it, nothing is done. */
 export type Read =
   | { readonly of: 'object'; readonly type: Type; readonly ref: Ref; readonly believed: KubeObject | undefined }
-  /** Nobody else's object has this one's name. No cache holds objects that lack Berth's label. */
+  /** No foreign object has this name. That needs a read, because the caches drop objects without Berth's label. */
   | { readonly of: 'name'; readonly object: KubeObject }
   /** The snapshot has all of Berth's bindings in this namespace. */
   | { readonly of: 'bindings'; readonly namespace: string }
@@ -118,12 +118,12 @@ export class ChangeSet {
   readonly unmet = new Set<string>();
   /** Children that are not ready and do not block the request. */
   readonly notReady: string[] = [];
-  /** When time alone changes the answer, and whether something may then have to close. */
+  /** When to reconcile again without an event, and whether access or a network path may have to close then. */
   readonly wakes: { readonly at: number; readonly closes: boolean }[] = [];
   readonly waitsFor: Topic[] = [];
   /** Other owners that must be torn down first, by `ownerKey`. */
   readonly dependents: string[] = [];
-  /** `now`: these actions change the answer, so look again after them. `slow`: no watch would tell of a change. */
+  /** `now`: reconcile again after these actions. `slow`: poll, because no watch would report the awaited change. */
   again?: 'now' | 'slow';
   /** An input is not known yet, so the status must stay as it is unless there is a problem. */
   inconclusive = false;
@@ -153,7 +153,7 @@ export class ChangeSet {
     if (at !== undefined) this.wakes.push({ at, closes });
   }
 
-  /** Whether the absence of a type's objects means anything. If not, this says why. */
+  /** Whether the snapshot's list of a type can be trusted. If not, the reason is recorded on this change set. */
   canRead(snapshot: Snapshot, type: Type): boolean {
     const unreadable = snapshot.unreadable(type);
     this.report(unreadable?.problem);

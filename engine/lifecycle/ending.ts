@@ -15,8 +15,8 @@ import { objectsAt, type Snapshot } from '../snapshot.ts';
 const RESTORE_GRACE_MS = 120_000;
 
 /**
- * A backup is loaded in any order, so for a while a restored namespace may lack its request, its Team or an exception.
- * This is when that while ends, or undefined if it has.
+ * When the grace period after a restore ends, or undefined if it is over. A backup is loaded in any order, so until
+ * then a restored namespace may lack its request, its Team or an exception.
  */
 export function restoreEndsAt(snapshot: Snapshot, owner: Owner): number | undefined {
   const objects = [NAMESPACES, ROLE_BINDINGS].flatMap((type) =>
@@ -29,9 +29,9 @@ export function restoreEndsAt(snapshot: Snapshot, owner: Owner): number | undefi
 
 export interface Ending {
   readonly why: Withholding;
-  /** Who must agree, by request and by record, before data is destroyed. Beside its own, a dependent may need its host's. */
+  /** Whose request and record must say Delete before data is destroyed. With `nobody`, the data is always retained. */
   readonly deciders: 'nobody' | 'itself' | 'itself and its host';
-  /** An edit asks for more time. If it could not be judged, nothing but the bindings should go yet. */
+  /** An edit extends the expiry. Until the rules can evaluate that edit, only access is removed. */
   readonly unlessExtended?: boolean;
 }
 
@@ -47,7 +47,7 @@ function ownEnding({ request, record, snapshot: { now } }: Inputs, isAccepted: (
     const ended = hasExpired(record, now) || (isReportedExpired(request) && record?.state !== 'active');
     return ended ? { why, deciders: 'itself' } : undefined;
   }
-  // If its extension is refused, the old expiry ends its access. But nobody wants its data gone.
+  // If the extension is refused, the old expiry ends access. The data is retained, since the team asked to keep it.
   return hasExpired(record, now) && !isAccepted() ? { why, deciders: 'nobody', unlessExtended: true } : undefined;
 }
 
@@ -64,7 +64,7 @@ function isReportedExpired({ status, metadata }: Request): boolean {
   return expired !== undefined && expired.observedGeneration === metadata.generation;
 }
 
-/** What an accepted edit that is already expired leaves on record. Nothing else of it was held against the budget. */
+/** The record for an accepted edit that has already expired. Its other changes were not checked against the budget. */
 export function recordOfEnding(record: OwnerRecord, { expiresAt, deletionPolicy }: OwnerRecord): OwnerRecord {
   return { ...record, state: 'active', expiresAt, deletionPolicy };
 }
@@ -73,8 +73,8 @@ const STATELESS =
   /^(Deployment|DaemonSet|Job|CronJob|Service|Ingress|HTTPRoute|ConfigMap|ServiceAccount|Role|RoleBinding|HorizontalPodAutoscaler|PodDisruptionBudget|NetworkPolicy|ResourceQuota|LimitRange)$/;
 
 /**
- * Whether a child goes when its request ends and its data is retained. Dead credentials do. So do those of a dependent's
- * objects that cannot hold data, where its kind offers no deletionPolicy.
+ * Whether a child is deleted although its request's data is retained. That is true for the Secret of an outside
+ * resource, and for the stateless objects of a dependent request whose kind has no deletionPolicy.
  */
 export function leavesOnRetain(
   child: KubeObject,

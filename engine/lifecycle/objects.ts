@@ -104,7 +104,7 @@ export function applyChild(
   if (!readable || obstacle) {
     changes.report(obstacle);
     changes.unmet.add(id).add(terms.step);
-    // No watch reports an object that lacks Berth's label, or wakes this owner for another's.
+    // Poll, because no watch event wakes this owner for an object that is unlabelled or belongs to another owner.
     if (change?.type === 'taken') changes.again ??= 'slow';
   } else if (live && change?.type === 'none') {
     const into = { notReady: changes.notReady, add: (problem: Problem) => changes.report(problem) };
@@ -143,7 +143,7 @@ export function obstacleIn(change: Change, object: KubeObject, live?: KubeObject
   return { reason: 'FieldConflict', message, local: (live && !isOutdated(object, live)) || undefined };
 }
 
-/** Returns whether those that depend on the child may go ahead. One that does not block the request blocks none. */
+/** Reports a child's readiness, and returns whether objects that depend on it may be applied. */
 export function noteReadiness(
   into: { readonly notReady: string[]; add(problem: Problem): void },
   { readiness = {} }: Child,

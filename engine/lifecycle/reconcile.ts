@@ -27,11 +27,11 @@ import { evaluateTeam } from './team.ts';
 import { type Claim, claimsOf, end, RETAINED, release } from './teardown.ts';
 
 /**
- * A reconcile in two halves, so that the controller can remove access before any composition has run. `changeSet` is
- * whole without the first half: it reads the snapshot afresh, and repeats whichever removals are still due.
+ * A decision has two parts, so that the controller can remove access (`closing`) before any composition runs.
+ * `changeSet` is complete by itself: it reads the snapshot again, and repeats the removals that are still due.
  */
 export interface Decision {
-  /** Absences that take something away. If one cannot be confirmed, decide again with the source `partial`. */
+  /** Missing objects to confirm on the server before acting. If that fails, decide again with the source `partial`. */
   readonly absences: readonly Read[];
   readonly closing: ChangeSet;
   changeSet(): ChangeSet;
@@ -55,7 +55,7 @@ export function decisionOn(platform: Platform, owner: Owner, snapshot: Snapshot)
   return request ? onRequest(builder, platform, request) : onOrphan(builder, platform);
 }
 
-/** What is found out before either half. Both halves start from its problems and its timers. */
+/** Collects the problems, timers and absences that are found before the change set is computed. */
 class DecisionBuilder {
   readonly owner: Owner;
   readonly snapshot: Snapshot;
@@ -78,7 +78,7 @@ class DecisionBuilder {
     return { absences: this.absences, closing, changeSet };
   }
 
-  /** Nothing but removals. */
+  /** A decision that only removes access and verifies the removals. */
   onlyClosing(wanted: WantedAccess): Decision {
     return this.decision(wanted, (changes) => {
       revoke(changes, wanted, this.snapshot);
@@ -88,7 +88,7 @@ class DecisionBuilder {
 
   readonly holdsAccess = (): boolean => this.snapshot.owned(ROLE_BINDINGS, ownerKey(this.owner)).length > 0;
 
-  /** Whether absences mean nothing yet, because a backup may still be loading. */
+  /** Whether a backup may still be loading, so that a missing object must not be taken as deleted. */
   isBeingRestored(): boolean {
     const end = restoreEndsAt(this.snapshot, this.owner);
     this.changes.wakeAt(end);
@@ -109,7 +109,7 @@ function onRequest(builder: DecisionBuilder, platform: Platform, request: Reques
   const ending = endingOf(inputs, () => canJudge && evaluate().verdict.type === 'accepted');
   const wanted = wantedAccess(inputs, access.grants, ending?.why);
   if (ending && (canJudge || !ending.unlessExtended)) {
-    // A deleted request is torn down by what can be read, though its grants are not judged.
+    // A deleted request's inputs are `partial`, but its teardown needs the full snapshot to decide about its data.
     const known = request.metadata.deletionTimestamp ? builder.snapshot : snapshot;
     return builder.decision(wanted, (changes) => {
       end(changes, inputs, known, wanted, ending);
@@ -138,7 +138,7 @@ function onRequest(builder: DecisionBuilder, platform: Platform, request: Reques
   });
 }
 
-/** If an input cannot be trusted, the inputs's source is `partial`, so that sure removals still happen. */
+/** The request's inputs. If one cannot be trusted, their source is `partial`, and only certain removals happen. */
 function trustedInputs(builder: DecisionBuilder, platform: Platform, request: Request): Inputs {
   const { snapshot, owner, changes } = builder;
   const partial = (): Inputs => inputsOf(platform, request, { ...snapshot, source: 'partial' });
@@ -162,7 +162,7 @@ function trustedInputs(builder: DecisionBuilder, platform: Platform, request: Re
   return inputs;
 }
 
-/** A missing Team, host or namespace is not believed on a cache's word, where that would take something away. */
+/** The reads that confirm a missing Team, host or namespace before Berth removes anything because of it. */
 function absencesIn(
   { team, owner, request, obstacle, namespace, snapshot }: Inputs,
   hostKinds: readonly Type[],
@@ -182,12 +182,12 @@ function explainEnding(
   { cause }: Withholding,
 ): void {
   if (cause === 'HostEnded' && host?.ended === 'deleted') changes.report(obstacle);
-  // Its extension was refused. Once it is retained, the next reconcile says why.
+  // The request's extension was refused. The next reconcile reports why, once the namespace is retained.
   if (cause === 'RequestExpired' && !asksToBeExpired(request, snapshot.now))
     Object.assign(changes, { again: 'now', inconclusive: true });
 }
 
-/** A Team's namespace exists, and its owners can file requests there. */
+/** Creates a Team's namespace, and lets its owners file requests there. */
 function onTeam(builder: DecisionBuilder, team: Team): Decision {
   const { owner, snapshot } = builder;
   const { obstacle, wanted, ...access } = evaluateTeam(team, snapshot);
@@ -207,7 +207,7 @@ function onTeam(builder: DecisionBuilder, team: Team): Decision {
   });
 }
 
-/** An owner that no longer exists loses its access. All else is retained, since Delete needs the request's word too. */
+/** Removes the access of an owner that no longer exists. Its data is retained, since Delete needs the request. */
 function onOrphan(builder: DecisionBuilder, platform: Platform): Decision {
   const { owner, snapshot } = builder;
   const isTeam = owner.kind === TEAMS.kind;

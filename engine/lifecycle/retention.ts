@@ -24,14 +24,14 @@ export interface Fate {
   readonly type: 'destroy' | 'retain' | 'undecided';
   /** Why the data is retained though the request says Delete. */
   readonly why?: string;
-  /** What the decision rests on. */
+  /** The objects that must be read again from the server before the decision is carried out. */
   readonly confirm: readonly Read[];
 }
 
 /**
- * The one place that decides whether data is destroyed. That needs a yes which still stands now: the request and its
- * record both say Delete, somebody meant the request to end, and today's rules and exceptions allow it. In doubt, the
- * data is retained.
+ * Decides whether a request's data may be destroyed. The request and its record must both say Delete, and the current
+ * rules and exceptions must allow it. In doubt, the data is retained. Teardown calls this through `fateOfEnding`, which
+ * adds the cases that depend on how the request ended.
  */
 export function fateOf(
   changes: ChangeSet,
@@ -77,8 +77,8 @@ export function fateOf(
 }
 
 /**
- * What the rules say to destroying, as opposed to anything else that may be wrong with the request: the findings that
- * would go if it asked to be retained. It is judged at the highest tier that it has or has asked for.
+ * The findings that object to deleting the data: those that would disappear with `deletionPolicy: Retain`. The rules
+ * run at the highest tier that the request has or has asked for.
  */
 function findingsOnDestroying(
   changes: ChangeSet,
@@ -87,7 +87,7 @@ function findingsOnDestroying(
 ): { findings: Finding[]; failed?: string } {
   const { request, host, snapshot, namespace } = inputs;
   const asked = [request, host?.request].map((each) => each?.spec.tier);
-  // A tier that Berth does not know could be any.
+  // An unknown tier is treated as production, the strictest.
   const tiers = asked.map((tier) => tier && (TIERS.includes(tier) ? tier : 'production'));
   const tier = [...tiers, record.tier, inputs.tier].reduce(higherTier) ?? DEFAULT_TIER;
   const rendered = inputs.violations.length === 0 ? render(inputs) : undefined;
@@ -99,7 +99,8 @@ function findingsOnDestroying(
   const judge = (edit: Partial<Request['spec']>): Judgement =>
     judgeRequest({ ...inputs, request: { ...request, spec: { ...request.spec, ...edit } }, tier }, objects);
   const endless = { expiresAfter: undefined, expiresAt: undefined };
-  // An expiry destroys only a request that ends by it. Otherwise it is left out once, since it may hide an objection.
+  // Each pair is the edits for the Delete and Retain runs. If the request expired, findings about its expiry count too.
+  // If it was deleted, it is also compared without its expiry, which could mask a finding about Delete.
   const comparisons = request.metadata.deletionTimestamp
     ? [
         [{}, {}],

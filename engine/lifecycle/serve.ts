@@ -122,7 +122,7 @@ function guardrailsInPlace({ request: { status }, record, live }: Inputs): Reado
 
 export const hasFinalizer = ({ metadata }: Request): boolean => metadata.finalizers?.includes(FINALIZER) ?? false;
 
-/** Finalizer, then record: nothing exists that a teardown would not find. */
+/** Adds the finalizer and then the record before anything else is created, so that a teardown can find everything. */
 function claim(changes: ChangeSet, inputs: Inputs, record: OwnerRecord, reason: string, confirm?: Read[]): void {
   const { request } = inputs;
   const unfiled = request.spec.expiresAfter !== undefined && !request.metadata.annotations?.[filedKey(request)];

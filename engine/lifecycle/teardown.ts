@@ -40,7 +40,7 @@ export function claimsOf(snapshot: Snapshot, owner: OwnerRecord['owner']): Claim
 export const RETAINED: Fate = { type: 'retain', confirm: [] };
 const ACCESS_ENDED = ['revoke', 'verify', 'outside'];
 
-/** Tears a request down. One that was deleted is then let go; any other stays, and says why it holds nothing. */
+/** Tears a request down. A deleted request then loses its finalizer; any other stays, and its status says why. */
 export function end(
   changes: ChangeSet,
   inputs: Inputs,
@@ -90,7 +90,7 @@ function removeFinalizer(
   claims: readonly Claim[],
   bindings: readonly KubeObject[],
 ): void {
-  // Where its record was removed, a binding shows that it was there.
+  // Include namespaces that hold the request's bindings, in case someone removed the record there.
   const places = new Set([
     ...claims.filter(({ record }) => record.state === 'active').map(({ namespace }) => namespace),
     ...bindings.map(({ metadata }) => metadata.namespace ?? ''),
@@ -120,7 +120,7 @@ function fateOfEnding(
   // The decision was made when the namespace was deleted, and cannot be taken back.
   if (!hosted && live.metadata.deletionTimestamp && record.deletionPolicy === 'Delete')
     return { type: 'destroy', confirm: [] };
-  // Even a dependent that is retained loses objects, so its end is not taken on a cache's word either.
+  // A retained dependent request loses objects too, so confirm on the server that it or its host has ended.
   const ended = hosted ? [request, host?.request].flatMap((each) => (each ? rereading(each) : [])) : [];
   const why = record.deletionPolicy === 'Delete' ? 'Nobody asked for the request to end now.' : undefined;
   if (deciders === 'nobody') return { ...RETAINED, why, confirm: ended };
@@ -131,8 +131,8 @@ function fateOfEnding(
 }
 
 /**
- * Retains or destroys what an owner has in one namespace. Until its access is gone and on record, only more is closed.
- * `requestInputs` is its request, if that still has a say in the network.
+ * Retains or destroys what an owner has in one namespace, once its access is removed and the Revocations are written.
+ * With `requestInputs`, network paths that the request no longer asks for are closed too.
  */
 export function release(
   changes: ChangeSet,
@@ -162,7 +162,7 @@ export function release(
       confirm: fate.confirm,
     });
   }
-  // A guardrail also goes when an administrator releases its namespace, and the watch may bring that news second.
+  // `berth release` deletes guardrails too, and the cache may lag, so read the namespace before repairing one.
   keepGuarded(changes, claim, claim.record, record, { except: leaves, confirm: [rereading(live)] });
   if (!active) return;
 
@@ -216,7 +216,7 @@ function retire(
   }
 }
 
-/** A namespace keeps its lawful paths after its request has ended, since a moved file must not cut traffic. */
+/** An ended request keeps the network paths that the rules allow, so that moving its file does not cut traffic. */
 export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: Claim, requestInputs?: Inputs): Closed {
   const { snapshot, record, namespace, live, hosted } = claim;
   const api = compositionFor(platform, record.owner.kind)?.api;

@@ -16,7 +16,7 @@ const LAST_WAVE = 'production';
 const isEdited = ({ metadata, status }: Request): boolean => status?.observedGeneration !== metadata.generation;
 const isReady = ({ status }: Request): boolean => findCondition(status, 'Ready')?.status === 'True';
 
-/** It has not been edited, and the running platform has yet to accept it. */
+/** Whether the request is unedited and the running platform has yet to accept it. */
 function isBehind(request: Request, waves: Waves): boolean {
   return (
     !isEdited(request) && !waves.hasAccepted(ownerKey(ownerOf(request))) && request.status?.revision !== waves.revision
@@ -43,7 +43,7 @@ export function waveOf(evaluation: Evaluation): Wave | undefined {
     acceptedBy: accepted ? waves.revision : undefined,
     shrinks: previous?.shrinks || freesBudget(evaluation),
   };
-  // One that grows may have to wait for another that shrinks in a later wave.
+  // A request that lacks only budget waits for the last wave, because another may shrink before then.
   if (lacksOnlyBudget(evaluation, waves)) return { ...wave, tier: LAST_WAVE, state: 'Waiting' };
   if (!accepted && isRefusedByItself(evaluation, waves.revision)) return undefined;
   if (previous && previous.state !== 'Waiting') return { ...wave, state: 'Moving' };
@@ -57,7 +57,7 @@ function takesPart(inputs: Inputs, waves: Waves): boolean {
   // A request with an obstacle says nothing about the platform. It joins its wave when it can be served.
   if (skipsWaves(inputs) || (obstacle && obstacle.reason !== 'InvalidRequest')) return false;
   const { state = 'Waiting', from } = request.status?.rollout ?? {};
-  // Under the platform that it was Ready with, whatever is wrong with it is not the rollout's doing.
+  // A request leaves the rollout if the platform is rolled back to the revision that it started from.
   return state === 'Waiting' ? isBehind(request, waves) && record?.state === 'active' : from !== waves.revision;
 }
 
@@ -66,7 +66,7 @@ function isChanged({ inputs: { record, snapshot }, verdict }: Evaluation, wasRea
   return verdict.record.rendered !== record?.rendered || (wasReady && failsOwnCheck(verdict, snapshot));
 }
 
-/** A readiness check is code, and leaves no trace in what is rendered. A changed one shows only in its answer. */
+/** Whether a child fails its custom readiness check. A changed check is code, so the render's digest misses it. */
 function failsOwnCheck({ children }: Accepted, snapshot: Snapshot): boolean {
   return children.some(({ object, readiness }) => {
     const live = readiness?.check && readiness.blocking !== false && snapshot.get(object, object.metadata);
@@ -98,7 +98,7 @@ function isRefusedByItself({ inputs: { request }, findings }: Evaluation, revisi
   return wereWaived || isEdited(request) || rollout?.acceptedBy === revision;
 }
 
-/** For a reconcile that ends before the platform's verdict. Its status must not forget that the request was Ready. */
+/** The wave to store if a reconcile ends before the request is evaluated. It remembers that the request was Ready. */
 export function waveWhileUnjudged(request: Request, waves: Waves | undefined): Wave | undefined {
   const { status, spec } = request;
   if (status?.rollout || !waves || !isBehind(request, waves) || !isReady(request)) return status?.rollout;
@@ -121,7 +121,7 @@ export function waveAfter(
   };
 }
 
-/** What a new platform's render takes away reaches a refused or expired request no sooner than the others of its tier. */
+/** Whether a refused or expired request may lose the paths that a new render drops, or must wait for its wave. */
 export function mayFollowRender(changes: ChangeSet, inputs: Inputs): boolean {
   const {
     request,

@@ -36,7 +36,7 @@ export interface Closed {
  */
 export function closeNetwork(inputs: Inputs, record: OwnerRecord, followRequest: boolean): Closed {
   if (!record.fences?.some(isNetworkPolicy)) return { record, findings: [] };
-  // A refused change of tier loosens nothing, and is not judged by a tier that it never got.
+  // Use the recorded tier, so that a refused change of tier neither loosens nor tightens the rules.
   const recorded = {
     ...inputs,
     record,
@@ -109,7 +109,7 @@ function askedNetwork(inputs: Inputs): Asked {
   };
 }
 
-/** A rule may read `spec.network` rather than the policies. The entries that it names are to blame if denials go with them. */
+/** Finds the `spec.network` entries that rules deny. They count only if removing them reduces the denials. */
 function deniedEntries(inputs: Inputs, objects: readonly KubeObject[]): { entries: string[]; paths: Path[] } {
   const denials = judgeRequest(inputs, objects).findings.filter(isDenial);
   const paths = distinct(denials.map(({ path }) => parsePath(path))).filter((path) => startsWith(path, NETWORK));
@@ -160,7 +160,7 @@ function narrowed({ fences = [] }: OwnerRecord, { policies, doubtful, denied }: 
   return fits ? exact : keeping((opening, others) => (isCovered(opening, others) ? [opening] : []));
 }
 
-/** Rules judge a whole set, so each path is put back in turn, and stays unless that brings a new denial. */
+/** Rules evaluate all policies together, so paths are added back one by one, and kept unless they cause a denial. */
 function allowedNetwork(
   inputs: Inputs,
   guardrails: readonly KubeObject[],

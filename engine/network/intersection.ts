@@ -17,7 +17,7 @@ type Peer = PolicyPeer | undefined;
 
 const peersOf = ({ peers }: Opening): readonly Peer[] => (peers.length > 0 ? peers : [undefined]);
 
-/** Selectors are compared by their terms, so two spellings of one namespace have nothing in common. That errs closed. */
+/** Compares selectors by their terms. Two spellings of one namespace do not match, which fails closed. */
 function selectsWithin(inner: LabelSelector | undefined, outer: LabelSelector | undefined): boolean {
   const terms = termsOf(inner);
   return termsOf(outer).every((term) => terms.includes(term));
@@ -79,7 +79,7 @@ export function commonPorts(own: readonly PolicyPort[], theirs: readonly PolicyP
   return common.length > 0 ? common : undefined;
 }
 
-/** As `commonPorts`, for a question that must err open: a named port could be any number. */
+/** Like `commonPorts`, but it assumes that a named port could be any number, so it never misses an overlap. */
 export function possiblyCommonPorts(
   own: readonly PolicyPort[],
   theirs: readonly PolicyPort[],

@@ -24,7 +24,7 @@ export type Change =
       readonly object: KubeObject;
       /** The wanted fields whose live value differs. Of a sealed object, also those that must go. */
       readonly paths: readonly Path[];
-      /** Of a sealed object: the foreign change that this takes back. Of another: a field that is shared. */
+      /** For a sealed object, the foreign change that this reverts. Otherwise, a field shared with another manager. */
       readonly foreign?: ForeignField;
     }
   | ({ readonly type: 'conflict' } & ForeignField)
@@ -121,7 +121,7 @@ function leavingAdditions(
     if (typeof own !== 'object' || own === null) return [];
     const theirs = liveValueAt(rendered, live, path);
     const unchanged = valueAt(noted, [formatPath(path)]) === digest(own) || !isOutdated(rendered, live);
-    // Asking about a key that nobody has written finds the managers that hold the whole value.
+    // Only a manager that owns the whole value covers a key that does not exist, so probe with an empty key.
     const takenWhole = !covers(entry, rendered, path) && rivalsAt([...path, ''], rendered).length > 0;
     if (takenWhole) return unchanged && holdsAll(theirs, own) ? [path] : [];
     const children = Array.isArray(own) ? [...own.entries()] : Object.entries(own);
@@ -135,7 +135,7 @@ function leavingAdditions(
   return paths.reduce(without, { ...rendered, metadata: { ...metadata, annotations } });
 }
 
-/** A list of plain values, such as a container's arguments, means something else with one more. */
+/** Whether `theirs` contains `own`. Lists of scalars, such as a container's arguments, must be exactly equal. */
 function holdsAll(theirs: unknown, own: unknown): boolean {
   if (isRecord(own)) return isRecord(theirs) && Object.keys(own).every((key) => holdsAll(theirs[key], own[key]));
   if (!Array.isArray(own) || !own.every(isRecord)) return isDeepStrictEqual(theirs, own);

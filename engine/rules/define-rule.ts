@@ -23,7 +23,7 @@ export interface Objection {
 /** `{ warnUntil }` warns until that time, such as 2030-01-31T00:00:00Z, and then denies. */
 export type Mode = 'deny' | 'warn' | { readonly warnUntil: string };
 
-/** A Team, as rules see it. Its lists are behind questions, so that editing one wakes only the requests concerned. */
+/** A Team, as rules see it. Its lists are exposed as predicates, so that an edit wakes only the affected requests. */
 export interface TeamView {
   readonly name: string;
   readonly labels: Readonly<Record<string, string>>;
@@ -38,7 +38,7 @@ interface SharedContext {
   /** The request's own tier, or its host's. */
   readonly tier: Tier;
   readonly team: TeamView;
-  /** When the request is judged. Time passing does not judge it again. */
+  /** The time of this evaluation. The rule is not run again merely because time passes. */
   readonly now: number;
 }
 

@@ -26,7 +26,7 @@ export function describeFinding({ rule, path, message, remedy }: Finding): strin
 
 type Weight = Pick<Finding, 'severity' | 'exception' | 'until'>;
 
-/** How much an objection weighs now, given the rule's mode and the exceptions for that rule and request. */
+/** An objection's severity now, given the rule's mode and the exceptions for that rule and request. */
 export function weigh(
   mode: Mode,
   exceptions: readonly PolicyException[],

@@ -18,7 +18,7 @@ export interface Judgement {
   readonly findings: Finding[];
   /** Rules that read an input which the files do not give. */
   readonly skipped: { readonly rule: string; readonly input: Input }[];
-  /** Rules that threw, with what they threw, or ran too long. For offline eyes only. */
+  /** Rules that threw or timed out. `cause` may hold a secret, so only offline commands show it. */
   readonly failed: { readonly rule: string; readonly timedOut: boolean; readonly cause?: unknown }[];
 }
 
@@ -31,7 +31,7 @@ interface RuleCall {
   run(): ReturnType<NonNullable<Rule['grant']>>;
 }
 
-/** Each finding has its grant's path, whatever the rule says, so that the grant can be told by it. */
+/** Runs the grant rules. Each finding gets its grant's path, whatever the rule returns, to identify the grant. */
 export function judgeGrants(inputs: Inputs, grants: readonly JudgedGrant[]): Judgement {
   const tier = inputs.tier && higherTier(inputs.tier, inputs.record?.tier);
   const shared = sharedContext(inputs, tier);
@@ -129,7 +129,7 @@ function rulesFor({ platform, request, snapshot }: Inputs, type: 'grant' | 'requ
   return rules.filter(({ name }) => !snapshot.backoff?.loopingRules.includes(name));
 }
 
-/** Hears them all under one deadline, which is far cheaper than one each. A rule that runs it out is not heard again. */
+/** Runs all calls under one deadline, which is far cheaper than one each. A rule that times out is not run again. */
 function judge(inputs: Inputs, calls: readonly RuleCall[]): Judgement {
   const judgement: Judgement = { findings: [], skipped: [], failed: [] };
   for (let pending = calls; pending.length > 0; ) {
@@ -137,7 +137,7 @@ function judge(inputs: Inputs, calls: readonly RuleCall[]): Judgement {
     const lists = [judgement.findings, judgement.skipped, judgement.failed];
     const lengths = lists.map(({ length }) => length);
     const run = attempt(() => {
-      // A run that is started again forgets what the last one heard.
+      // `attempt` may restart this function, so discard the results of the interrupted run.
       for (const [index, list] of lists.entries()) list.length = lengths[index] ?? 0;
       for (const call of pending) {
         current = call.rule;

@@ -20,7 +20,7 @@ export interface Flaw {
   readonly remedy: string;
 }
 
-/** The API server takes an exception that can never apply. These are the reasons that the platform alone shows. */
+/** Why an exception that the API server accepts can never apply on this platform. */
 export function flawsOf({ spec }: PolicyException, platform: Platform): Flaw[] {
   const unknown = (field: 'rule' | 'kind', message: string, names: string[]): Flaw[] => {
     const value = spec[field];

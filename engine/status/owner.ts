@@ -24,7 +24,7 @@ export interface Execution {
   succeeded(step: string): boolean;
 }
 
-/** A status, short of its conditions. Whether those say Stalled depends on how long a problem has lasted. */
+/** A status without its conditions, which are computed later because Stalled depends on how long a problem lasts. */
 export interface Statement extends Pick<ConditionInputs, 'problems' | 'settled'> {
   details(stalled: boolean): object;
 }
@@ -40,7 +40,7 @@ export function teamStatement(team: Team, changes: ChangeSet, execution: Executi
   };
 }
 
-/** `snapshot` are those after the execution. What a reconcile did not find out stays as the status has it. */
+/** `snapshot` is read after the execution. Fields that this reconcile did not determine keep their previous values. */
 export function requestStatement(
   request: Request,
   changes: ChangeSet,
