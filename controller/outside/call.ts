@@ -102,7 +102,7 @@ export function failureProblem({ system: { name, credentialsSecret }, call: { id
     case 'unavailable':
       return wait('does not answer, or failed a call');
     case 'busy':
-      return wait(`is still at reconcile on ${id}`);
+      return wait(`is still at work on ${id}`);
     case 'unfinished':
       return wait(`does not show ${id} as it should be`);
     case 'unrecorded':
