@@ -138,7 +138,6 @@ export function lockoutEvidence(revocation: Revocation): Revocation | undefined 
   return { ...revocation, metadata: { name, uid, resourceVersion }, spec: { ...spec, checks: [] } };
 }
 
-
 export type Section = 'labels' | 'annotations';
 
 export interface Allowance {
