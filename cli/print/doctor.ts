@@ -15,13 +15,7 @@ export function formatReport(results: readonly CheckResult[], paint: Paint): str
 function section({ check, diagnoses, skipped }: CheckResult, paint: Paint): string[] {
   if (skipped) return [`${paint('yellow', 'skip')}  ${check}: ${printable(skipped)}`];
   if (diagnoses.length === 0) return [`${paint('green', 'ok  ')}  ${check}`];
-  const codes = [...new Set(diagnoses.map(({ code }) => code))];
-  const lines = codes.flatMap((code) =>
-    listing(
-      diagnoses.filter((each) => each.code === code),
-      paint,
-    ),
-  );
+  const lines = [...Map.groupBy(diagnoses, ({ code }) => code).values()].flatMap((group) => listing(group, paint));
   return [`${paint('red', 'FAIL')}  ${check}`, ...lines.map((line) => `      ${line}`)];
 }
 
@@ -29,7 +23,7 @@ function listing(diagnoses: Diagnosis[], paint: Paint): string[] {
   const shown = diagnoses.slice(0, SHOWN_PER_CODE);
   const lines = shown.flatMap(({ subject, problem, fix }, index) => [
     `${paint('bold', printable(subject))}: ${printable(problem)}`,
-    // A fix that several share is said once, after the last.
+    // A fix that several problems share is printed once, after the last of them.
     ...(shown[index + 1]?.fix === fix
       ? []
       : printableLines(fix)

@@ -4,7 +4,7 @@ import { PRIORITIES, type Priority, type Queue } from './queue.ts';
 const RESULTS = ['success', 'requeue_after', 'requeue', 'error'] as const;
 const SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300];
 
-/** What a loop tells of its work. Times are in milliseconds. */
+/** The events that a loop reports. Times are in milliseconds. */
 export interface LoopMetrics {
   added(priority: Priority, detectMs: number | undefined): void;
   started(priority: Priority, queuedMs: number): void;
@@ -27,7 +27,7 @@ interface TrackedCache {
 
 type Labels = Record<string, string>;
 
-/** The names that controller-runtime's dashboards know, and the recovery ledger, on a registry of their own. */
+/** The metrics that controller-runtime's dashboards expect, and the `berth_recovery_*` timings, on one registry. */
 export class Metrics {
   readonly registry = new Registry();
   readonly #loops: TrackedLoop[] = [];
@@ -99,9 +99,9 @@ export class Metrics {
 
     // A kind may have several caches.
     const byKind = (value: (caches: TrackedCache[]) => number) => () =>
-      [...new Set(this.#caches.map(({ resource }) => resource.kind))].map((kind): [Labels, number] => [
+      [...Map.groupBy(this.#caches, ({ resource }) => resource.kind)].map(([kind, caches]): [Labels, number] => [
         { kind },
-        value(this.#caches.filter(({ resource }) => resource.kind === kind)),
+        value(caches),
       ]);
     const objects = byKind((caches) => caches.reduce((sum, { size }) => sum + size, 0));
     this.#gauge('berth_cache_objects', 'Objects in the watch caches.', ['kind'], objects);

@@ -6,6 +6,7 @@ import { describeSubject, subjectKey } from '../../apis/subject.ts';
 import { parseTime } from '../../apis/time.ts';
 import { buildBinding, type Removal, readBinding } from '../../engine/access/bindings.ts';
 import { ownBindings, type WantedAccess, withRemovals } from '../../engine/access/wanted.ts';
+import { isUnsettled } from '../../engine/lifecycle/access.ts';
 import { isApiError } from '../../kube/errors.ts';
 import type { Reconcile } from '../reconcile.ts';
 import { losesNothing, verify } from './authorizer.ts';
@@ -16,7 +17,7 @@ const RECHECK_MS = { least: 100, most: 5000 };
 export async function recordEvidence(reconcile: Reconcile, wanted: WantedAccess): Promise<boolean> {
   const { report, services, snapshot } = reconcile;
   const lives = ownBindings(wanted, snapshot);
-  const unsettled = lives.filter((live) => readBinding(live).removals.length > 0 || !live.subjects?.length);
+  const unsettled = lives.filter(isUnsettled);
   const { clusterRoles, clusterBindings, revocations } = services.caches;
   // Berth is being uninstalled. The notes stay on their empty bindings, for a later install to finish.
   if (wanted.ended && revocations.unserved) return true;
@@ -48,7 +49,7 @@ async function settle(
   }
   const { bindings } = reconcile.services.caches;
   if (open.length === 0 && binding.holders.length === 0) await reconcile.remove(bindings, live);
-  // Writing a binding that holds an intruder would make the intruder Berth's own.
+  // Do not write a binding that holds an unwanted subject, because Berth would then be recorded as having added it.
   else if (open.length < binding.removals.length && !withRemovals(wanted, live, reconcile.snapshot.now)) {
     await reconcile.apply(bindings, buildBinding(reconcile.owner, { ...binding, removals: open }), live, true);
   }
@@ -85,7 +86,7 @@ async function prove(
   const holds = (holders: readonly { subject: Removal['subject'] }[] = []): boolean =>
     holders.some((holder) => subjectKey(holder.subject) === subjectKey(subject));
   const holding = neighbours.filter((live) => holds(readBinding(live).holders));
-  // Another of its removals is stuck, and has been reported. What the subject keeps is not yet known.
+  // Wait while another removal of this subject is stuck, because the roles that it keeps are not yet known.
   if (holding.some((live) => !holds(withRemovals(wanted, live, reconcile.snapshot.now)?.binding.holders ?? [removal])))
     return false;
 

@@ -40,7 +40,7 @@ export function claimsOf(snapshot: Snapshot, owner: OwnerRecord['owner']): Claim
 export const RETAINED: Fate = { type: 'retain', confirm: [] };
 const ACCESS_ENDED = ['revoke', 'verify', 'outside'];
 
-/** Tears a request down. One that was deleted is then let go; any other stays, and says why it holds nothing. */
+/** Tears a request down. A deleted request then loses its finalizer; any other stays, and its status says why. */
 export function end(
   changes: ChangeSet,
   inputs: Inputs,
@@ -58,13 +58,13 @@ export function end(
     const current = claim.namespace === inputs.namespace || claim.hosted;
     const active = claim.record.state === 'active';
     const fate = current && active ? fateOfEnding(changes, inputs, snapshot, ending, claim) : RETAINED;
-    const asker =
+    const requestInputs =
       current && (active || mayFollowRender(changes, inputs)) ? inputsOf(platform, request, snapshot) : undefined;
-    release(changes, platform, claim, why, fate, asker);
+    release(changes, platform, claim, why, fate, requestInputs);
   }
   if (claims.length === 0) closeUnrecorded(changes, inputs, why);
   if (why.cause === 'RequestDeleted' && hasFinalizer(request))
-    letGo(changes, request, claims, ownBindings(wanted, snapshot));
+    removeFinalizer(changes, request, claims, ownBindings(wanted, snapshot));
 }
 
 /** A record that went with its namespace may have listed resources outside the cluster. */
@@ -84,8 +84,13 @@ function closeUnrecorded(
   }
 }
 
-function letGo(changes: ChangeSet, request: Request, claims: readonly Claim[], bindings: readonly KubeObject[]): void {
-  // Where its record was removed, a binding shows that it was there.
+function removeFinalizer(
+  changes: ChangeSet,
+  request: Request,
+  claims: readonly Claim[],
+  bindings: readonly KubeObject[],
+): void {
+  // Include namespaces that hold the request's bindings, in case someone removed the record there.
   const places = new Set([
     ...claims.filter(({ record }) => record.state === 'active').map(({ namespace }) => namespace),
     ...bindings.map(({ metadata }) => metadata.namespace ?? ''),
@@ -115,7 +120,7 @@ function fateOfEnding(
   // The decision was made when the namespace was deleted, and cannot be taken back.
   if (!hosted && live.metadata.deletionTimestamp && record.deletionPolicy === 'Delete')
     return { type: 'destroy', confirm: [] };
-  // Even a dependent that is retained loses objects, so its end is not taken on a cache's word either.
+  // A retained dependent request loses objects too, so confirm on the server that it or its host has ended.
   const ended = hosted ? [request, host?.request].flatMap((each) => (each ? rereading(each) : [])) : [];
   const why = record.deletionPolicy === 'Delete' ? 'Nobody asked for the request to end now.' : undefined;
   if (deciders === 'nobody') return { ...RETAINED, why, confirm: ended };
@@ -126,8 +131,8 @@ function fateOfEnding(
 }
 
 /**
- * Retains or destroys what an owner has in one namespace. Until its access is gone and on record, only more is closed.
- * `asker` is its request, if that still has a say in the network.
+ * Retains or destroys what an owner has in one namespace, once its access is removed and the Revocations are written.
+ * With `requestInputs`, network paths that the request no longer asks for are closed too.
  */
 export function release(
   changes: ChangeSet,
@@ -135,10 +140,10 @@ export function release(
   claim: Claim,
   why: Withholding,
   fate: Fate,
-  asker?: Inputs,
+  requestInputs?: Inputs,
 ): void {
   const { namespace, live, hosted } = claim;
-  const { record } = closedNetworkOf(changes, platform, claim, asker);
+  const { record } = closedNetworkOf(changes, platform, claim, requestInputs);
   const active = record.state === 'active';
   const destroy = fate.type === 'destroy';
   const api = compositionFor(platform, record.owner.kind)?.api;
@@ -157,7 +162,7 @@ export function release(
       confirm: fate.confirm,
     });
   }
-  // A guardrail also goes when an administrator releases its namespace, and the watch may bring that news second.
+  // `berth release` deletes guardrails too, and the cache may lag, so read the namespace before repairing one.
   keepGuarded(changes, claim, claim.record, record, { except: leaves, confirm: [rereading(live)] });
   if (!active) return;
 
@@ -211,8 +216,8 @@ function retire(
   }
 }
 
-/** A namespace keeps its lawful paths after its request has ended, since a moved file must not cut traffic. */
-export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: Claim, asker?: Inputs): Closed {
+/** An ended request keeps the network paths that the rules allow, so that moving its file does not cut traffic. */
+export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: Claim, requestInputs?: Inputs): Closed {
   const { snapshot, record, namespace, live, hosted } = claim;
   const api = compositionFor(platform, record.owner.kind)?.api;
   const restoring = restoreEndsAt(snapshot, record.owner);
@@ -222,12 +227,12 @@ export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: C
     changes.wakeAt(snapshot.backoff?.until);
     return { record, findings: [] };
   }
-  const inputs = asker ?? inputsOfRecord(platform, api, record, snapshot);
+  const inputs = requestInputs ?? inputsOfRecord(platform, api, record, snapshot);
   const host = hosted ? { record: readRecord(live) } : undefined;
   const closed = closeNetwork(
     { ...inputs, namespace, live, host, tier: host?.record?.tier },
     record,
-    asker !== undefined,
+    requestInputs !== undefined,
   );
   for (const { until } of closed.findings) changes.wakeAt(parseTime(until));
   return closed;
