@@ -14,7 +14,8 @@ export default defineConfig({
     // Deadlines only end a test that hangs. Speed is measured in bench/.
     testTimeout: 180_000,
     hookTimeout: 180_000,
-    maxWorkers: 2,
+    // Most tests wait for a server rather than compute, so three files keep two cores busy.
+    maxWorkers: 3,
     projects: [
       { extends: true, test: { name: 'unit', dir: 'test/unit' } },
       {

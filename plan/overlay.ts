@@ -11,10 +11,12 @@ import { findCondition } from '../apis/status.ts';
 import { TEAMS } from '../apis/team.ts';
 import { formatTime } from '../apis/time.ts';
 import type { Fleet } from '../engine/fleet.ts';
+import { inputsOf } from '../engine/inputs.ts';
 import { ChangeSet } from '../engine/lifecycle/change-set.ts';
+import { endingOf } from '../engine/lifecycle/ending.ts';
+import { claimsOf } from '../engine/lifecycle/objects.ts';
 import { fateOf } from '../engine/lifecycle/retention.ts';
 import { leafPaths } from '../engine/objects/fields.ts';
-import { place } from '../engine/placement.ts';
 import { compositionFor } from '../engine/platform.ts';
 import type { Admission } from '../manifests/admission.ts';
 import { type Diagnostic, diagnose, type Remark } from '../manifests/diagnostic.ts';
@@ -50,9 +52,12 @@ export function overlay(fleet: Fleet, { applied, deleted, pruned }: Edits): Over
     // A request stays, under its finalizer, until it is torn down.
     const request = { ...live, metadata: { ...live.metadata, deletionTimestamp: formatTime(fleet.now) } };
     fleet.put(request);
-    const { record } = place(fleet.platform, request, fleet);
-    if (fateOf(new ChangeSet(ownerOf(request)), fleet.platform, fleet, request, record).type === 'destroy')
-      doomed.add(keyOf(request));
+    const inputs = inputsOf(fleet.platform, request, fleet);
+    const ending = endingOf(inputs, () => false);
+    const fates = claimsOf(fleet, inputs.owner).map((claim) =>
+      fateOf(new ChangeSet(inputs.owner), claim, ending && { inputs, ending }),
+    );
+    if (fates.some(({ type }) => type === 'destroy')) doomed.add(keyOf(request));
   }
   for (const live of changed) {
     named.set(keyOf(live), ownerOf(live));

@@ -34,6 +34,20 @@ export interface Site {
   readonly hosted: boolean;
 }
 
+/** A namespace that has a record of an owner. A request that was filed again differently can have several. */
+export interface Claim extends Site {
+  readonly live: KubeObject;
+  readonly record: OwnerRecord;
+}
+
+export function claimsOf(snapshot: Snapshot, owner: OwnerRecord['owner']): Claim[] {
+  return objectsAt(snapshot, NAMESPACES, snapshot.owned(NAMESPACES, ownerKey(owner))).flatMap((live) => {
+    const hosted = readRecord(live, dependentRecordKey(owner));
+    const record = hosted ?? readRecord(live);
+    return record ? [{ snapshot, namespace: live.metadata.name, live, record, hosted: hosted !== undefined }] : [];
+  });
+}
+
 export type Terms = Pick<Action, 'step' | 'reason' | 'needs' | 'confirm' | 'notice'>;
 
 /** Stores a record unless it is already there. For the namespace's own owner, that claims it and repairs its labels. */

@@ -21,10 +21,10 @@ import type { Snapshot, Type } from '../snapshot.ts';
 import { grant, revoke, verify } from './access.ts';
 import { ChangeSet, type Read, reading } from './change-set.ts';
 import { endingOf, restoreEndsAt } from './ending.ts';
-import { storeRecord } from './objects.ts';
+import { type Claim, claimsOf, storeRecord } from './objects.ts';
 import { serve } from './serve.ts';
 import { evaluateTeam } from './team.ts';
-import { type Claim, claimsOf, end, RETAINED, release } from './teardown.ts';
+import { end, release } from './teardown.ts';
 
 /**
  * A decision has two parts, so that the controller can remove access (`closing`) before any composition runs.
@@ -133,7 +133,7 @@ function onRequest(builder: DecisionBuilder, platform: Platform, request: Reques
     // A request of this name may have vanished without its finalizer, and left a namespace that this one does not use.
     if (snapshot.owned(NAMESPACES, ownerKey(builder.owner)).every(({ name }) => name === inputs.namespace)) return;
     for (const claim of claimsOf(snapshot, builder.owner).filter(({ namespace }) => namespace !== inputs.namespace)) {
-      release(changes, platform, claim, { cause: 'NamespaceLost' }, RETAINED);
+      release(changes, platform, claim, { cause: 'NamespaceLost' });
     }
   });
 }
@@ -232,7 +232,7 @@ function onOrphan(builder: DecisionBuilder, platform: Platform): Decision {
     changes.ended = ended;
     revoke(changes, wanted, snapshot);
     verify(changes, wanted, snapshot);
-    for (const claim of claims()) release(changes, platform, claim, ended, RETAINED);
+    for (const claim of claims()) release(changes, platform, claim, ended);
   });
 }
 

@@ -16,6 +16,8 @@ import { judgeRequest } from '../rules/judge.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { exceptionReads } from './access.ts';
 import { type ChangeSet, type Read, reading, rereading } from './change-set.ts';
+import type { Ending } from './ending.ts';
+import type { Claim } from './objects.ts';
 import { childrenOf } from './objects.ts';
 
 /** What becomes of a request's data when it ends. */
@@ -28,19 +30,46 @@ export interface Fate {
   readonly confirm: readonly Read[];
 }
 
+/** A request that has ended and still exists. */
+export interface RequestEnd {
+  readonly inputs: Inputs;
+  readonly ending: Ending;
+}
+
+const RETAINED: Fate = { type: 'retain', confirm: [] };
+
 /**
- * Decides whether a request's data may be destroyed. The request and its record must both say Delete, and the current
- * rules and exceptions must allow it. In doubt, the data is retained. Teardown calls this through `fateOfEnding`, which
- * adds the cases that depend on how the request ended.
+ * The one place that decides whether data is destroyed. That takes a request which somebody meant to end, and whose
+ * Delete still stands. In doubt, the data is retained.
  */
-export function fateOf(
+export function fateOf(changes: ChangeSet, { record, live, hosted, snapshot }: Claim, end?: RequestEnd): Fate {
+  if (!end || record.state !== 'active') return RETAINED;
+  const {
+    inputs: { platform, request, host },
+    ending: { deciders },
+  } = end;
+  // The decision was made when the namespace was deleted, and cannot be taken back.
+  if (!hosted && live.metadata.deletionTimestamp && record.deletionPolicy === 'Delete')
+    return { type: 'destroy', confirm: [] };
+  // A retained dependent request loses objects too, so confirm on the server that it or its host has ended.
+  const ended = hosted ? [request, host?.request].flatMap((each) => (each ? rereading(each) : [])) : [];
+  const why = record.deletionPolicy === 'Delete' ? 'Nobody asked for the request to end now.' : undefined;
+  if (deciders === 'nobody') return { ...RETAINED, why, confirm: ended };
+  const own = judgeDeletion(changes, platform, snapshot, request, record);
+  if (deciders === 'itself' || own.type !== 'destroy') return { ...own, confirm: [...ended, ...own.confirm] };
+  const hosts = host?.request ? judgeDeletion(changes, platform, snapshot, host.request, host.record) : RETAINED;
+  return { ...hosts, confirm: [...ended, ...own.confirm, ...hosts.confirm] };
+}
+
+/** The request and its record must both say Delete, and the current rules and exceptions must allow it. */
+function judgeDeletion(
   changes: ChangeSet,
   platform: Platform,
   snapshot: Snapshot,
   request: Request,
   record: OwnerRecord | undefined,
 ): Fate {
-  if (request.spec.deletionPolicy !== 'Delete') return { type: 'retain', confirm: [] };
+  if (request.spec.deletionPolicy !== 'Delete') return RETAINED;
   const { team } = ownerOf(request);
   const inputs = inputsOf(platform, request, snapshot);
   const crd = { name: crdName(inputs.composition.api) };

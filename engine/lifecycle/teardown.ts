@@ -2,9 +2,8 @@ import type { Kind } from '../../apis/kind.ts';
 import { describeOwner, ownerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
-import { dependentRecordKey, dependentRecords, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import { dependentRecords, type OwnerRecord, readRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
-import { NAMESPACES } from '../../apis/resources.ts';
 import type { Withholding } from '../../apis/revocation.ts';
 import { TEAMS } from '../../apis/team.ts';
 import { parseTime } from '../../apis/time.ts';
@@ -14,30 +13,17 @@ import { retainedRecord } from '../lifetime.ts';
 import { type Closed, closeNetwork } from '../network/closing.ts';
 import { compositionFor, type Platform } from '../platform.ts';
 import { withUnknown } from '../rules/judge.ts';
-import { objectsAt, type Snapshot } from '../snapshot.ts';
+import type { Snapshot } from '../snapshot.ts';
 import { revoke, verify } from './access.ts';
 import { type ChangeSet, type Read, rereading } from './change-set.ts';
 import { type Ending, leavesOnRetain, restoreEndsAt } from './ending.ts';
-import { childrenOf, keepGuarded, remove, type Site, storeRecord, type Terms, unwatchedTypes } from './objects.ts';
+import type { Claim } from './objects.ts';
+import { childrenOf, claimsOf, keepGuarded, remove, storeRecord, type Terms, unwatchedTypes } from './objects.ts';
+import type { RequestEnd } from './retention.ts';
 import { type Fate, fateOf } from './retention.ts';
 import { hasFinalizer } from './serve.ts';
 import { mayFollowRender } from './waves.ts';
 
-/** A namespace that has a record of an owner. A request that was filed again differently can have several. */
-export interface Claim extends Site {
-  readonly live: KubeObject;
-  readonly record: OwnerRecord;
-}
-
-export function claimsOf(snapshot: Snapshot, owner: OwnerRecord['owner']): Claim[] {
-  return objectsAt(snapshot, NAMESPACES, snapshot.owned(NAMESPACES, ownerKey(owner))).flatMap((live) => {
-    const hosted = readRecord(live, dependentRecordKey(owner));
-    const record = hosted ?? readRecord(live);
-    return record ? [{ snapshot, namespace: live.metadata.name, live, record, hosted: hosted !== undefined }] : [];
-  });
-}
-
-export const RETAINED: Fate = { type: 'retain', confirm: [] };
 const ACCESS_ENDED = ['revoke', 'verify', 'outside'];
 
 /** Tears a request down. A deleted request then loses its finalizer; any other stays, and its status says why. */
@@ -56,11 +42,7 @@ export function end(
   const claims = claimsOf(snapshot, owner);
   for (const claim of claims) {
     const current = claim.namespace === inputs.namespace || claim.hosted;
-    const active = claim.record.state === 'active';
-    const fate = current && active ? fateOfEnding(changes, inputs, snapshot, ending, claim) : RETAINED;
-    const requestInputs =
-      current && (active || mayFollowRender(changes, inputs)) ? inputsOf(platform, request, snapshot) : undefined;
-    release(changes, platform, claim, why, fate, requestInputs);
+    release(changes, platform, claim, why, current ? { inputs, ending } : undefined);
   }
   if (claims.length === 0) closeUnrecorded(changes, inputs, why);
   if (why.cause === 'RequestDeleted' && hasFinalizer(request))
@@ -109,41 +91,26 @@ function removeFinalizer(
   });
 }
 
-function fateOfEnding(
-  changes: ChangeSet,
-  { platform, request, host }: Inputs,
-  snapshot: Snapshot,
-  { deciders }: Ending,
-  claim: Claim,
-): Fate {
-  const { record, live, hosted } = claim;
-  // The decision was made when the namespace was deleted, and cannot be taken back.
-  if (!hosted && live.metadata.deletionTimestamp && record.deletionPolicy === 'Delete')
-    return { type: 'destroy', confirm: [] };
-  // A retained dependent request loses objects too, so confirm on the server that it or its host has ended.
-  const ended = hosted ? [request, host?.request].flatMap((each) => (each ? rereading(each) : [])) : [];
-  const why = record.deletionPolicy === 'Delete' ? 'Nobody asked for the request to end now.' : undefined;
-  if (deciders === 'nobody') return { ...RETAINED, why, confirm: ended };
-  const own = fateOf(changes, platform, snapshot, request, record);
-  if (deciders === 'itself' || own.type !== 'destroy') return { ...own, confirm: [...ended, ...own.confirm] };
-  const hosts = host?.request ? fateOf(changes, platform, snapshot, host.request, host.record) : RETAINED;
-  return { ...hosts, confirm: [...ended, ...own.confirm, ...hosts.confirm] };
-}
-
 /**
- * Retains or destroys what an owner has in one namespace, once its access is removed and the Revocations are written.
- * With `requestInputs`, network paths that the request no longer asks for are closed too.
+ * Retains or destroys what an owner has in one namespace. Until its access is gone and on record, this only closes.
+ * `end` is missing if the request is gone, or no longer uses this namespace.
  */
 export function release(
   changes: ChangeSet,
   platform: Platform,
   claim: Claim,
   why: Withholding,
-  fate: Fate,
-  requestInputs?: Inputs,
+  end?: RequestEnd,
 ): void {
-  const { namespace, live, hosted } = claim;
-  const { record } = closedNetworkOf(changes, platform, claim, requestInputs);
+  const { namespace, live, hosted, snapshot } = claim;
+  const fate = fateOf(changes, claim, end);
+  const followed = end && (claim.record.state === 'active' || mayFollowRender(changes, end.inputs));
+  const { record } = closedNetworkOf(
+    changes,
+    platform,
+    claim,
+    followed ? inputsOf(platform, end.inputs.request, snapshot) : undefined,
+  );
   const active = record.state === 'active';
   const destroy = fate.type === 'destroy';
   const api = compositionFor(platform, record.owner.kind)?.api;

@@ -7,7 +7,7 @@ import { formatTime } from '../../apis/time.ts';
 import { readBinding } from '../access/bindings.ts';
 import { ownBindings } from '../access/wanted.ts';
 import type { ChangeSet, Repair } from '../lifecycle/change-set.ts';
-import { claimsOf } from '../lifecycle/teardown.ts';
+import { claimsOf } from '../lifecycle/objects.ts';
 import { waveAfter, waveWhileUnjudged } from '../lifecycle/waves.ts';
 import type { Finding } from '../rules/findings.ts';
 import type { Snapshot } from '../snapshot.ts';
