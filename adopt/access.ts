@@ -12,7 +12,7 @@ import type { Survey } from './survey.ts';
 
 type Roles = Readonly<Record<string, string>>;
 
-/** Why a grant cannot be drafted, if it cannot. */
+/** Returns the reason why a grant cannot be drafted, or undefined if it can. */
 export type Objector = (entry: AccessEntry) => string | undefined;
 
 const NEAREST_TO_KUBERNETES = new Map([
@@ -22,7 +22,7 @@ const NEAREST_TO_KUBERNETES = new Map([
   ['cluster-admin', 'deployer'],
 ]);
 
-/** A grant for everyone from outside who is bound today, in the nearest role that Berth offers. */
+/** Drafts a grant in the nearest Berth role for each bound subject from outside the namespace. */
 export function draftAccess(survey: Survey, roles: Roles, objectTo: Objector): Drafted<AccessEntry[]> {
   const entries = new Map<string, AccessEntry>();
   const decisions: Decision[] = [];
@@ -52,7 +52,7 @@ export function draftAccess(survey: Survey, roles: Roles, objectTo: Objector): D
     for (const objection of objections) decide(objection);
     if (objections.length < outsiders.length)
       drafted.set(`${binding.roleRef.kind} ${binding.roleRef.name}`, [binding, role]);
-    // Adoption waits until such a binding is gone, which another comment says.
+    // A binding under Berth's prefix blocks adoption, which `obstacleDecisions` already reports.
     if (name.startsWith(RBAC_PREFIX)) continue;
     if (objections.length > 0 || own > 0) {
       decide(`${stays} Once the request is Ready, take out of it whoever is drafted as ${role}.`);
@@ -76,14 +76,14 @@ function differencesOf({ rulesOf }: Survey, { roleRef }: Binding, role: string, 
   ].map((message) => ({ topic: 'access', message }));
 }
 
-/** As `secrets (get, list)`. */
+/** Lists what `rules` allow and `others` do not, as `secrets (get, list)`. */
 function rightsBeyond(rules: readonly RbacRule[], others: readonly RbacRule[]): string[] {
   return [...Map.groupBy(permissionsBeyond(rules, others), describeResource)].map(
     ([resource, rights]) => `${resource} (${[...new Set(rights.map(({ verb }) => verb))].join(', ')})`,
   );
 }
 
-/** The namespace's own service accounts are its workloads' wiring, and no business of the request's. */
+/** Separates the namespace's own service accounts, which belong to its workloads and need no grant. */
 function partition(binding: Binding): { outsiders: Subject[]; own: number } {
   const { namespace } = binding.metadata;
   const all = subjectsOf(binding).map(canonicalSubject);
@@ -94,7 +94,7 @@ function partition(binding: Binding): { outsiders: Subject[]; own: number } {
   return { outsiders, own: all.length - outsiders.length };
 }
 
-/** Kubernetes' own roles have their counterparts. For any other, the widest role that allows nothing new. */
+/** Maps a default Kubernetes role to its counterpart, and any other to the widest role that adds no rights. */
 function nearestRole({ rulesOf }: Survey, { roleRef }: Binding, roles: Roles): string | undefined {
   const offered = Object.entries(roles);
   if (roleRef.kind === CLUSTER_ROLES.kind) {

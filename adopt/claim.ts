@@ -11,7 +11,7 @@ import { some } from '../output/text.ts';
 import type { Decision } from './decision.ts';
 import type { Survey } from './survey.ts';
 
-/** The namespace, unless no request could adopt it. */
+/** Returns the namespace, or throws a UsageError that says why it cannot be adopted. */
 export function adoptable(fleet: Fleet, name: string): KubeObject {
   const namespace = fleet.namespace(name);
   if (!namespace) throw new UsageError(`There is no namespace ${name}.`);
@@ -26,7 +26,7 @@ export function adoptable(fleet: Fleet, name: string): KubeObject {
   throw new UsageError(`The namespace ${name} already belongs to ${describeOwner(record.owner)}.${advice}`);
 }
 
-/** Whose request adopts a namespace, and under which name. One that is already promised to a request keeps to that. */
+/** Chooses the team and name of the adopting request. An existing adopt annotation is the default for both. */
 export function adopterOf(fleet: Fleet, kind: string, { metadata }: KubeObject, chosenTeam: string | undefined): Owner {
   const [promisedTeam = '', promisedName = ''] = metadata.annotations?.[ANNOTATIONS.adopt]?.split('/') ?? [];
   const team = chosenTeam ?? (isDnsLabel(promisedTeam) ? promisedTeam : guessTeam(fleet, metadata));
@@ -56,7 +56,7 @@ function guessTeam(fleet: Fleet, { name, labels }: KubeObject['metadata']): stri
   );
 }
 
-/** What will keep the request from becoming Ready, since adoption takes nothing over. */
+/** Lists what would keep the request from becoming Ready, since adoption never takes over an existing object. */
 export function obstacleDecisions(
   { namespace, bindings, policies, limits }: Survey,
   rendered: readonly KubeObject[],

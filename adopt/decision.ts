@@ -1,4 +1,4 @@
-/** Something about an adoption that a person has to weigh. */
+/** Something that a person should review or decide before adopting a namespace. */
 export interface Decision {
   readonly topic: 'team' | 'tier' | 'adoption' | 'access' | 'network' | 'size' | 'labels' | 'policy';
   readonly message: string;

@@ -38,7 +38,7 @@ export interface Draft {
 }
 
 export interface Adoption {
-  /** Each draft is added to it, so that the next one is judged with less of the budget left. */
+  /** Each draft is added to the fleet, so that it counts against the budget when the next one is evaluated. */
   readonly fleet: Fleet;
   readonly composition: Composition;
   readonly owner: Owner;
@@ -48,14 +48,14 @@ export interface Adoption {
 
 const ANYONE = [{ user: '*' }, { group: '*' }, { serviceAccount: '*' }];
 
-/** Drafts a request by asking the engine what each choice would come to, had the administrator already consented. */
+/** Drafts a request by evaluating each choice with the engine, as if the administrator had already consented. */
 function draft({ fleet, composition, owner, tier: chosen }: Adoption, survey: Survey): Draft {
   const { kind, team, name } = owner;
   const { metadata } = survey.namespace;
   const namespace = metadata.name;
   const annotations = { [ANNOTATIONS.adopt]: `${team}/${name}` };
   fleet.put({ ...survey.namespace, metadata: { ...metadata, annotations, ownerReferences: undefined } });
-  const teamDecisions = standInForTeam(fleet, team);
+  const teamDecisions = assumeTeam(fleet, team);
 
   const tier = draftTier(survey.namespace, chosen);
   const base = {
@@ -63,7 +63,7 @@ function draft({ fleet, composition, owner, tier: chosen }: Adoption, survey: Su
     application: metadata.labels?.['app.kubernetes.io/part-of'] || undefined,
     tier: tier.value,
   };
-  // Validation fills in defaults and freezes a spec, so each question gets a copy.
+  // Validation fills in defaults and freezes a spec, so each evaluation gets its own copy.
   const requestWith = (spec: object): Request =>
     JSON.parse(
       JSON.stringify({
@@ -113,7 +113,7 @@ function draft({ fleet, composition, owner, tier: chosen }: Adoption, survey: Su
   };
 }
 
-/** Puts a value that no schema takes into each field that a person has to choose. */
+/** Writes UNDECIDED, which no schema accepts, into each field that a person has to choose. */
 function withUndecided(spec: { readonly network?: object }, decisions: readonly Decision[]): object {
   const fieldsUnder = (parent: string, value: unknown): object =>
     Object.fromEntries(
@@ -132,7 +132,7 @@ function standingDecisions({ standingAccess }: Composition, tier: Tier): Decisio
     .map((grant) => ({ topic: 'access', message: `The platform ADDS ${describeSubject(grant)} as ${grant.role}.` }));
 }
 
-function standInForTeam(fleet: Fleet, name: string): Decision[] {
+function assumeTeam(fleet: Fleet, name: string): Decision[] {
   if (fleet.team(name)?.metadata.uid) return [];
   fleet.put({ apiVersion: TEAMS.apiVersion, kind: TEAMS.kind, metadata: { name }, spec: { members: ANYONE } });
   return [{ topic: 'team', message: `There is no Team ${name} yet. File one whose members cover the subjects below.` }];
@@ -151,7 +151,7 @@ function objector(fleet: Fleet, requestWith: (spec: object) => Request): Objecto
   };
 }
 
-/** What would still be refused or warned about. */
+/** Evaluates the draft, adds it to the fleet, and returns its refusal and findings. */
 function judge(fleet: Fleet, namespace: string, request: Request): Decision[] {
   const { verdict, findings } = evaluate(fleet.platform, request, fleet);
   fleet.put(request);

@@ -12,7 +12,7 @@ import { type PodSpec, podSpecOf } from './usage.ts';
 const TRACKED =
   /^(meta\.helm\.sh\/release-name|argocd\.argoproj\.io\/(tracking-id|instance)|(kustomize|helm)\.toolkit\.fluxcd\.io\/name)$/;
 
-/** What adoption does to the namespace's own labels, and who else believes that the namespace is theirs. */
+/** Reports how adoption changes the namespace's labels, and any other tool that manages the namespace. */
 export function labelDecisions({ metadata }: KubeObject, rendered: Readonly<Record<string, string>>): Decision[] {
   const { labels = {}, annotations = {} } = metadata;
   const decisions = Object.entries({ ...rendered, [LABELS.managedBy]: 'berth' })
@@ -40,7 +40,7 @@ export function labelDecisions({ metadata }: KubeObject, rendered: Readonly<Reco
   return decisions;
 }
 
-/** Asks for a strict level that the namespace has today. `rendered` is the level that the platform alone would set. */
+/** Keeps the namespace's current level if that is strict. `rendered` is the level that the platform would set. */
 export function draftPodSecurity(
   { namespace, consumers }: Survey,
   rendered: string | undefined,
@@ -55,7 +55,7 @@ export function draftPodSecurity(
   if (!isStricter(rendered, today)) return { value: undefined, decisions: [] };
 
   const breaking = consumers.filter((object) => reachesHost(podSpecOf(object) ?? {})).map(nameOf);
-  // With no label, nobody chose the level of today, so only pods that plainly break the new one call for a choice.
+  // Without a label nobody chose the current level, so ask only if some pod clearly breaks the new one.
   const mustChoose = offered && (today !== undefined || breaking.length > 0);
   const message = [
     `Pod Security will enforce ${rendered}, where it enforces ${today ?? "the cluster's default"} today.`,
@@ -87,7 +87,7 @@ function reachesHost(pod: PodSpec): boolean {
 
 const TIER_LABEL = /(^|[/._-])(env|environment|stage|tier)([._-](name|type))?$/i;
 
-// Nothing suggests a preview, since a preview is deleted with its data.
+// The preview tier is never suggested, since a preview is deleted with its data.
 const WORDS: readonly (readonly [Tier, RegExp])[] = [
   ['production', /(?<!(non|pre)[._-])(?<![a-z])(prod|production|prd|live)(?![a-z])/i],
   ['staging', /(?<![a-z])(staging|stage|stg|uat|pre[._-]?prod(uction)?)(?![a-z])/i],

@@ -10,7 +10,7 @@ import { Discovery } from '../kube/discovery.ts';
 import type { Session } from '../kube/listing.ts';
 import { UsageError } from '../output/errors.ts';
 
-interface Held {
+interface Owned {
   readonly resource: Resource;
   readonly object: KubeObject;
 }
@@ -19,14 +19,14 @@ interface Held {
 export interface Release {
   readonly namespace: KubeObject;
   readonly record: OwnerRecord;
-  readonly guardrails: readonly Held[];
-  /** Berth's other objects there, which may hold data and only lose their marks. */
-  readonly others: readonly Held[];
+  readonly guardrails: readonly Owned[];
+  /** Berth's other objects in the namespace. They may contain data, so only their ownership marks are removed. */
+  readonly others: readonly Owned[];
 }
 
 const WRITE = { manager: 'berth-release' };
 
-/** Refuses a namespace that anything still lives in, or that anyone still has access to through Berth. */
+/** Refuses a namespace that a request or Team still uses, or that anyone can still access through Berth. */
 export async function planRelease(session: Session, name: string): Promise<Release> {
   const namespace = isDnsLabel(name) ? await session.client.get(NAMESPACES, { name }, session.signal) : undefined;
   if (!namespace) throw new UsageError(`There is no namespace ${name}.`);
@@ -38,14 +38,14 @@ export async function planRelease(session: Session, name: string): Promise<Relea
 
   const owners = new Set(records.map(({ owner }) => ownerKey(owner)));
   const types = new Set([...[...GUARDRAILS, ROLE_BINDINGS].map(typeOf), ...records.flatMap((one) => one.types ?? [])]);
-  const held = (await Promise.all([...types].map((type) => listType(session, name, type))))
+  const owned = (await Promise.all([...types].map((type) => listType(session, name, type))))
     .flat()
     .filter(({ object }) => owners.has(markedOwner(object) ?? ''));
-  const bound = held.find(({ object }) => carriesGrants(object))?.object.metadata.name;
+  const bound = owned.find(({ object }) => carriesGrants(object))?.object.metadata.name;
   if (bound) throw new UsageError(`Berth has yet to remove the binding ${bound} from ${name}. See berth doctor.`);
   const [guardrails, others] = [
-    held.filter(({ object }) => isGuardrail(object)),
-    held.filter(({ object }) => !isGuardrail(object)),
+    owned.filter(({ object }) => isGuardrail(object)),
+    owned.filter(({ object }) => !isGuardrail(object)),
   ];
   return { namespace, record, guardrails, others };
 }
@@ -64,21 +64,21 @@ async function refuseIfInUse(
   }
 }
 
-async function listType({ client, signal }: Session, namespace: string, type: string): Promise<Held[]> {
+async function listType({ client, signal }: Session, namespace: string, type: string): Promise<Owned[]> {
   const { apiVersion, kind } = resourceNamed(type);
   const resource = await new Discovery(client).resolve(apiVersion, kind, signal);
   return resource ? (await client.list(resource, { namespace }, signal)).map((object) => ({ resource, object })) : [];
 }
 
 /**
- * The record goes last, so a release that is cut short can be run again. Each write carries the version read, so a
- * request that picks the namespace up meanwhile stops it, and then puts its guardrails back.
+ * Removes the record last, so that an interrupted release can be run again. If a request claims the namespace
+ * meanwhile, the changed record or resource version stops the release, and the controller restores the guardrails.
  */
 export async function release(
   { client, signal }: Session,
   { namespace, record, guardrails, others }: Release,
 ): Promise<void> {
-  // The controller repairs whatever guardrails a record lists.
+  // First drop the guardrails from the records, or the controller would recreate them.
   const unguarded = (one: OwnerRecord): string => JSON.stringify({ ...one, fences: undefined });
   const dependents = dependentRecords(namespace).map((dependent) => [
     dependentRecordKey(dependent.owner),

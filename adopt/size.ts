@@ -16,13 +16,13 @@ interface Fit {
   /** The container defaults that Berth adds to those that the namespace has. */
   readonly defaults: Amounts;
   readonly hard: Amounts;
-  /** Each limit that it falls short of, in words. */
+  /** Describes each limit that is too low for the namespace. */
   readonly shortfalls: readonly string[];
 }
 
 /**
- * The smallest size that holds what runs today and all that today's quota allows. Where even that would take something
- * away, a person chooses. `rendered` has the objects that each size becomes.
+ * Chooses the smallest size that covers both current usage and the current quota. If every size would take something
+ * away, a person must decide. `rendered` has the objects of each size.
  */
 export function draftSize(
   survey: Survey,
@@ -108,7 +108,7 @@ function containerDefaults(objects: readonly KubeObject[]): Amounts {
   );
 }
 
-/** A default limit reaches a container only at its next start, long after the adoption that caused it. */
+/** Warns about default limits, which affect a container only at its next start, possibly long after adoption. */
 function containerWarnings({ consumers, limits }: Survey, defaults: Amounts): string[] {
   const kept = containerDefaults(limits);
   const containers = consumers

@@ -46,7 +46,7 @@ export interface Survey {
   readonly otherPolicies: readonly string[];
   /** Its own quotas and limit ranges. */
   readonly limits: readonly KubeObject[];
-  /** Whatever counts against a quota, or makes what does. */
+  /** The objects that count against a quota, and the workloads and autoscalers that create them. */
   readonly consumers: readonly KubeObject[];
   /** The kinds of consumer that the caller may not list. */
   readonly unread: readonly string[];

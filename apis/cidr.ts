@@ -44,7 +44,7 @@ export const PRIVATE_NETWORKS = {
   6: ['fc00::/7'],
 } as const;
 
-/** Beside those: carrier-grade NAT, which many clusters give to pods, and link-local, where clouds serve credentials. */
+/** The private networks, carrier-grade NAT (often used for pods) and link-local (where clouds serve credentials). */
 export const NOT_INTERNET = {
   4: [...PRIVATE_NETWORKS[4], '100.64.0.0/10', '169.254.0.0/16'],
   6: [...PRIVATE_NETWORKS[6], 'fe80::/10'],

@@ -60,8 +60,8 @@ export class Crd extends ApiObject {
 }
 
 /**
- * Deleting a list's last entry in YAML leaves its key with no value, and a server-side apply refuses that null unless
- * the schema takes it. That must not keep the last grant from being removed.
+ * Deleting a list's last entry in YAML leaves a null, which a server-side apply refuses unless the field is nullable.
+ * Optional collections are therefore nullable, so that removing the last grant works.
  */
 function takesNull(node: Schema, name: string, parent: Schema): boolean {
   const collection = node.type === 'array' || (node.type === 'object' && !node['x-berth-one-of']);

@@ -66,7 +66,7 @@ function checkApi(props: KindProps): void {
 
 type Fail = (mistake: string, remedy: string) => never;
 
-/** A value that Berth cannot read would escape the rules: `tier: prod` is not production, and `delete` is not Delete. */
+/** Refuses values that Berth does not know, since they would escape the rules: `tier: prod` is not production. */
 function checkCommonValues(spec: Schema, fail: Fail): void {
   if (spec.additionalProperties || spec['x-kubernetes-preserve-unknown-fields']) {
     const remedy = 'Declare its properties, and put free-form values under one of them';

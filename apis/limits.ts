@@ -1,4 +1,4 @@
-/** What Berth refuses to go past. Each refusal names its limit. */
+/** Berth's hard limits. A refusal names the limit that was exceeded. */
 export const LIMITS = {
   grants: 200,
   networkPeers: 100,

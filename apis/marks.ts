@@ -17,7 +17,7 @@ export const LABELS = {
 
 export const ANNOTATIONS = {
   owner: 'berth.dev/owner',
-  /** Of the object as rendered, so that a dropped field shows as a change. */
+  /** A digest of the rendered object, so that a field dropped from the render is detected as a change. */
   digest: 'berth.dev/digest',
   /** The paths that Berth sets only until another manager takes them. */
   yields: 'berth.dev/yields',

@@ -1,6 +1,6 @@
 import { isRecord } from './object.ts';
 
-/** The way to a field: keys of maps and positions in lists. */
+/** The path to a field, as map keys and list positions. */
 export type Path = readonly (string | number)[];
 
 const PLAIN_KEY = /^[A-Za-z_][\w-]*$/;

@@ -47,6 +47,6 @@ export const GRACE_MS = 60_000;
 export interface Problem {
   readonly reason: Reason;
   readonly message: string;
-  /** No change to the platform causes this, so it does not halt a rollout. */
+  /** Set if a platform change cannot be the cause, so the problem does not halt a rollout. */
   readonly local?: true;
 }

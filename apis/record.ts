@@ -43,7 +43,7 @@ export interface OutsideIntent {
 
 const DEPENDENT_PREFIX = `${MARK_PREFIX}guest-`;
 
-/** A request that lives in another's namespace has a record of its own there. */
+/** The annotation on the host's namespace that holds a dependent request's record. */
 export function dependentRecordKey(dependent: Owner): string {
   return DEPENDENT_PREFIX + digest(ownerKey(dependent));
 }
@@ -61,7 +61,7 @@ export function dependentRecords(namespace: KubeObject | undefined): OwnerRecord
   return keys.flatMap((key) => readRecord(namespace, key) ?? []);
 }
 
-/** The namespace's own record and those of its dependents. */
+/** The namespace's own record and those of its dependent requests. */
 export function allRecords(namespace: KubeObject | undefined): OwnerRecord[] {
   const own = readRecord(namespace);
   return [...(own ? [own] : []), ...dependentRecords(namespace)];

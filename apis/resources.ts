@@ -44,8 +44,8 @@ export function isA(resource: Typed, object: Typed): boolean {
 export const GUARDRAILS: readonly Resource[] = [NETWORK_POLICIES, QUOTAS, LIMIT_RANGES];
 export const SEALED: readonly Resource[] = [...GUARDRAILS, ROLES, ROLE_BINDINGS];
 
-/** Fences go in before any binding and come out after. */
-export const isGuardrail = (object: Typed): boolean => GUARDRAILS.some((fence) => isA(fence, object));
+/** Guardrails are applied before any binding, and removed only after the bindings are gone. */
+export const isGuardrail = (object: Typed): boolean => GUARDRAILS.some((guardrail) => isA(guardrail, object));
 
-/** The whole body of a sealed object is Berth's. */
+/** Berth owns the whole body of a sealed object, and reverts anything that another manager adds. */
 export const isSealed = (object: Typed): boolean => SEALED.some((sealed) => isA(sealed, object));

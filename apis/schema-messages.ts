@@ -34,15 +34,15 @@ const TYPE_WORDS: Readonly<Record<string, string>> = {
   boolean: 'true or false',
 };
 
-/** What a failed keyword asks of a field, in a requester's words. It never quotes the value. */
-export function demandOf(error: ErrorObject): string {
+/** Explains a failed schema keyword to the requester. It never quotes the value. */
+export function requirementOf(error: ErrorObject): string {
   const { keyword, schema, message = 'is not valid' } = error;
   const listed = [schema].flat().map(String);
   switch (keyword) {
     case 'type':
-      return typeDemand(error, listed);
+      return typeRequirement(error, listed);
     case 'pattern':
-      return patternDemand(error);
+      return patternRequirement(error);
     case 'format':
       return `must be ${TIME}`;
     case 'atMostOne':
@@ -68,22 +68,22 @@ export function demandOf(error: ErrorObject): string {
   }
 }
 
-function patternDemand({ schema, parentSchema }: Pick<ErrorObject, 'schema' | 'parentSchema'>): string {
+function patternRequirement({ schema, parentSchema }: Pick<ErrorObject, 'schema' | 'parentSchema'>): string {
   const words = PATTERN_WORDS.get(schema);
   if (words) return `must be ${words}`;
   const description = parentSchema?.description?.replace(/\.$/, '');
   return `must match ${schema}${description ? `. ${description}` : ''}`;
 }
 
-function typeDemand({ data, parentSchema }: ErrorObject, types: readonly string[]): string {
-  const demand = `must be ${types.map((type) => TYPE_WORDS[type]).join(' or ')}`;
-  if (data === null) return `${demand}, and is empty`;
+function typeRequirement({ data, parentSchema }: ErrorObject, types: readonly string[]): string {
+  const requirement = `must be ${types.map((type) => TYPE_WORDS[type]).join(' or ')}`;
+  if (data === null) return `${requirement}, and is empty`;
   if (typeof data === 'string' && types.some((type) => type === 'integer' || type === 'number')) {
-    return Number.isFinite(Number(data)) ? `${demand}, without quotes` : demand;
+    return Number.isFinite(Number(data)) ? `${requirement}, without quotes` : requirement;
   }
-  if (typeof data === 'object' || typeof data === 'string' || !types.includes('string')) return demand;
+  if (typeof data === 'object' || typeof data === 'string' || !types.includes('string')) return requirement;
   if (parentSchema?.enum) return `must be one of ${parentSchema.enum.join(', ')}`;
   const quotingMends = !parentSchema?.pattern || new RegExp(parentSchema.pattern, 'u').test(String(data));
-  if (!quotingMends) return patternDemand({ schema: parentSchema?.pattern, parentSchema });
-  return `${demand}, and YAML reads it as a ${typeof data}. Put it in quotes`;
+  if (!quotingMends) return patternRequirement({ schema: parentSchema?.pattern, parentSchema });
+  return `${requirement}, and YAML reads it as a ${typeof data}. Put it in quotes`;
 }

@@ -1,6 +1,6 @@
 /**
- * A structural OpenAPI schema, as a CRD takes it. The three `x-berth` keywords stand for checks that the API server
- * makes in CEL and `berth check` makes offline, so that both give one verdict.
+ * A structural OpenAPI schema, as a CRD takes it. The three `x-berth` keywords define checks that the API server makes
+ * in CEL and `berth check` makes offline, so that both give the same verdict.
  */
 export interface Schema {
   readonly type?: 'object' | 'array' | 'string' | 'integer' | 'number' | 'boolean';

@@ -4,7 +4,7 @@ import { groupOf, type Resource } from './object.ts';
 const ALL = /./;
 const NAMED_CLUSTER = /^Cluster./;
 
-/** By API group, since a name says too little: Longhorn's Node and Cluster API's ClusterClass are namespaced. */
+/** Keyed by API group, since names mislead: Longhorn's Node and Cluster API's ClusterClass are namespaced. */
 const CLUSTER_SCOPED: ReadonlyMap<string, RegExp> = new Map(
   Object.entries({
     '': /^(Namespace|Node|PersistentVolume|ComponentStatus)$/,
@@ -49,7 +49,7 @@ const CLUSTER_SCOPED: ReadonlyMap<string, RegExp> = new Map(
   }),
 );
 
-/** Whether a kind of Kubernetes, Berth or a well-known add-on has no namespace. Of any other, only a cluster knows. */
+/** Whether a kind of Kubernetes, Berth or a well-known add-on is cluster-scoped. Unknown kinds give false. */
 export function isKnownClusterScoped({ apiVersion, kind }: Pick<Resource, 'apiVersion' | 'kind'>): boolean {
   const own = BUILTIN_KINDS.find((builtin) => builtin.apiVersion === apiVersion && builtin.kind === kind);
   return own ? own.scope === 'Cluster' : (CLUSTER_SCOPED.get(groupOf(apiVersion))?.test(kind) ?? false);

@@ -36,7 +36,7 @@ export function subjectField(description: string, extra: Pick<Schema, 'propertie
   };
 }
 
-/** For subjects that Berth reports. Someone else may have put one in a binding, so nothing is refused. */
+/** The schema of subjects in statuses and Revocations. It accepts any name, since anyone may be found in a binding. */
 export const REPORTED_SUBJECT: Readonly<Record<SubjectType, Schema>> = {
   user: { type: 'string', description: 'A user, or a login of an outside system.' },
   group: { type: 'string', description: 'A group.' },
@@ -56,13 +56,13 @@ export function readSubject(entry: unknown): Subject | undefined {
   return type && others.length === 0 && typeof name === 'string' && name !== '' ? { [type]: name } : undefined;
 }
 
-/** A service account also goes by a user name. */
+/** Turns the user name `system:serviceaccount:NAMESPACE:NAME` into the service account that it means. */
 export function canonicalSubject(subject: Subject): Subject {
   const account = ACCOUNT_USER.exec(subject.user ?? '');
   return account ? { serviceAccount: `${account[1]}/${account[2]}` } : subject;
 }
 
-/** Equal for equal identities. */
+/** A key that is the same for every spelling of one subject. */
 export function subjectKey(subject: Subject): string {
   return subjectParts(canonicalSubject(subject)).join(':');
 }
@@ -72,7 +72,7 @@ export interface Identity {
   readonly groups: string[];
 }
 
-/** As the API server knows a subject that signs in, with the groups that Kubernetes itself puts it in. */
+/** The user name and groups that the API server sees for a subject, including the groups that Kubernetes adds. */
 export function identityOf(subject: Subject, told: readonly string[] = []): Identity {
   const { user, group, serviceAccount } = canonicalSubject(subject);
   const groups = [...(group === undefined ? told : [group]), 'system:authenticated'];

@@ -40,7 +40,7 @@ export function formatTime(time: number): string {
   return `${new Date(Math.min(time, LAST_TIME)).toISOString().slice(0, 19)}Z`;
 }
 
-/** A deadline that cannot be read has passed: a typo must not grant access for ever. */
+/** An unreadable deadline counts as passed, so that a typo cannot grant access for ever. */
 export function hasPassed(deadline: unknown, now: number): boolean {
   return (parseTime(deadline) ?? now) <= now;
 }

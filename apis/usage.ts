@@ -32,7 +32,7 @@ export function recordedUsage({ reserved, outside = [] }: OwnerRecord): Usage {
   return { environments: reserved ? 1n : 0n, databases: BigInt(outside.length), cpu, memory };
 }
 
-/** What the tightest of the quotas that cover every pod allows, or with `status.used`, has counted. */
+/** The lowest CPU and memory among the unscoped quotas. `section` selects `spec.hard` or `status.used`. */
 export function quotaUsage(objects: readonly KubeObject[], section: readonly string[] = ['spec', 'hard']): Usage {
   const scoped = (quota: KubeObject): unknown =>
     valueAt(quota, ['spec', 'scopes', 0]) ?? valueAt(quota, ['spec', 'scopeSelector']);

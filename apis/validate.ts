@@ -4,7 +4,7 @@ import { documentSchema, type Kind } from './kind.ts';
 import { isRecord } from './object.ts';
 import { formatPath, type Path, valueAt } from './path.ts';
 import { exactlyOneMessage, type Schema } from './schema.ts';
-import { demandOf } from './schema-messages.ts';
+import { requirementOf } from './schema-messages.ts';
 import { parseTime } from './time.ts';
 
 export interface Violation {
@@ -51,7 +51,7 @@ export class Validator {
     if (validate(manifest)) return [];
     const errors = validate.errors ?? [];
     const tooLong = new Set(errors.filter(({ keyword }) => keyword === 'maxItems').map((error) => error.instancePath));
-    // A list that is over its limit is refused whole, without a word on each of its items.
+    // A list that is over its limit gets one error, rather than one for each of its items.
     const telling = errors.filter(({ instancePath }) => !parentsOf(instancePath).some((parent) => tooLong.has(parent)));
     // A value of the wrong type or form fails several keywords, and one of them says enough.
     const violations = new Map<string, Violation>();
@@ -82,7 +82,7 @@ function ownKeywords(node: Schema): Record<string, unknown> {
   };
 }
 
-/** With no keys, an item is told by its whole value. */
+/** With no keys, items are compared by their whole value. */
 function isDistinctBy(keys: string[], items: unknown[]): boolean {
   const identities = items.map((item) =>
     JSON.stringify(keys.length > 0 ? keys.map((key) => valueAt(item, [key])) : item),
@@ -130,6 +130,6 @@ function toViolation(error: ErrorObject, manifest: unknown): Violation {
     case 'enum':
       return { type: 'invalid', path, message: `must be one of ${listed.join(', ')}`, choices: listed };
     default:
-      return { type: 'invalid', path, message: demandOf(error) };
+      return { type: 'invalid', path, message: requirementOf(error) };
   }
 }

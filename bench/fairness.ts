@@ -1,6 +1,6 @@
 import { type Figures, inParallel, median, timed, until } from './measure.ts';
 import { removeFirstUser } from './removal.ts';
-import { onStand } from './rig.ts';
+import { withRig } from './rig.ts';
 import { requestOf, requestsOf } from './workload.ts';
 
 const BACKLOG = 1000;
@@ -8,7 +8,7 @@ const PROBES = 5;
 
 /** One team files 1,000 requests while the controller is down. Then a removal and another team's request arrive. */
 export function fairness(): Promise<Figures> {
-  return onStand(async (rig) => {
+  return withRig(async (rig) => {
     const replica = await rig.startReplica();
     const settled = requestsOf(PROBES, 0, 'team0');
     await rig.fileUntilReady(settled);

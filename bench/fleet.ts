@@ -7,10 +7,10 @@ import type { Subject } from '../apis/subject.ts';
 import { execute, type Figures, medianTime, timed, until } from './measure.ts';
 import { firstUser, namespaceOf, removeFirstUser, untilOut } from './removal.ts';
 import { BERTH, type Replica } from './replica.ts';
-import { NEVER, onStand, type Rig } from './rig.ts';
+import { NEVER, type Rig, withRig } from './rig.ts';
 import { requestOf, requestsOf, TEAM_NAMES, teamOf } from './workload.ts';
 
-const REST_MS = 10_000;
+const IDLE_MS = 10_000;
 
 /** The same work on a fleet of 1,000 and of 10,000, each on a cluster of its own. */
 export async function fleets(): Promise<Figures> {
@@ -25,14 +25,14 @@ export async function fleets(): Promise<Figures> {
 }
 
 export function fleet(size: number): Promise<Figures> {
-  return onStand(async (rig) => {
+  return withRig(async (rig) => {
     const first = await rig.startReplica();
     await first.idle(TEAM_NAMES.length);
     const filedMs = await timed(() => rig.fileUntilReady(requestsOf(size)));
     await first.idle();
     const figures = {
       'filed to Ready, ms an environment': filedMs / size,
-      'writes in 10 s at rest': await writesDuring(rig, () => sleep(REST_MS)),
+      'writes in 10 s at rest': await writesDuring(rig, () => sleep(IDLE_MS)),
       ...(await smallChanges(rig, first)),
       ...(await commands(rig)),
     };
@@ -70,20 +70,20 @@ async function smallChanges(rig: Rig, replica: Replica): Promise<Figures> {
     return { [`${name}, ms`]: ms, [`${name}, reconciles`]: (await replica.reconciles()) - before };
   };
   const locked = requestOf(1);
-  const dependent: Request = requestOf(2);
-  dependent.spec.access = [{ user: 'dependent@example.org', role: 'viewer' }, ...(dependent.spec.access ?? [])];
+  const visited: Request = requestOf(2);
+  visited.spec.access = [{ user: 'visitor@example.org', role: 'viewer' }, ...(visited.spec.access ?? [])];
   const team = teamOf('team2');
   await rig.apply({
     ...team,
-    spec: { ...team.spec, members: [...(team.spec.members ?? []), { user: firstUser(dependent) }] },
+    spec: { ...team.spec, members: [...(team.spec.members ?? []), { user: firstUser(visited) }] },
   });
-  await rig.ready(await rig.apply(dependent));
+  await rig.ready(await rig.apply(visited));
   await replica.idle();
   return {
     ...(await counted('a Lockout', () =>
       lockOut(rig, 'one', { user: firstUser(locked) }, 0).then(() => untilOut(rig, locked)),
     )),
-    ...(await counted('a Team edit', () => rig.apply(team).then(() => untilOut(rig, dependent)))),
+    ...(await counted('a Team edit', () => rig.apply(team).then(() => untilOut(rig, visited)))),
     'a removal from a request, ms': await medianTime(5, (index) => removeFirstUser(rig, requestOf(10 + index))),
     'a deleted quota repaired, ms': await medianTime(5, (index) => deleteQuota(rig, requestOf(20 + index))),
   };
@@ -124,7 +124,7 @@ async function restartAndFailOver(
   await last.idle(size);
   return {
     leader: last,
-    'a restart, ms until every request has had its reconcile': restartMs,
+    'a restart, ms until every request is reconciled': restartMs,
     'a restart, writes': restartWrites,
     'a removal across a handover, ms': handoverMs,
     "a removal across the leader's crash, ms": crashMs,

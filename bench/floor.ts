@@ -8,7 +8,9 @@ import type { Rendering } from './workload.ts';
 
 const manager = 'berth/environment';
 
-/** The writes that Berth makes for one request, in its order and as its account, with no watch and no thought. */
+/**
+ * Replays the writes that Berth makes for one request, in the same order and as the same account, with no controller.
+ */
 export async function replay(
   rig: Rig,
   berth: KubeClient,

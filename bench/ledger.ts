@@ -4,7 +4,7 @@ import { formatTime } from '../apis/time.ts';
 import { type Figures, inParallel, timed } from './measure.ts';
 import { removeFirstUser, untilOut } from './removal.ts';
 import type { Replica } from './replica.ts';
-import { onStand, type Rig } from './rig.ts';
+import { type Rig, withRig } from './rig.ts';
 import { requestsOf } from './workload.ts';
 
 const GROUP = 50;
@@ -12,11 +12,11 @@ const OUTAGE_MS = 30_000;
 const PHASES = ['detect', 'queue', 'act', 'verify'];
 
 /**
- * The controller's own ledger for removals of access, first in calm and then through a 30 s outage of the API server.
- * Some grants run out during the outage, and others are edited out the moment that the server is back.
+ * The controller's own timings for removing access, first on a healthy cluster and then across a 30 s API server
+ * outage. Some grants expire during the outage, and others are edited out as soon as the server is back.
  */
 export function ledger(): Promise<Figures> {
-  return onStand(async (rig) => {
+  return withRig(async (rig) => {
     const replica = await rig.startReplica();
     const calm = requestsOf(GROUP);
     const lapsing = requestsOf(GROUP, GROUP);

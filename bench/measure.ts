@@ -47,7 +47,9 @@ export async function inParallel<T>(
   await Promise.all(Array.from({ length: workers }, worker));
 }
 
-/** Runs a program to its end, away from the machine's kubeconfig. A failure must not pass for a fast run. */
+/**
+ * Runs a program without the machine's kubeconfig. It throws on failure, which would otherwise look like a fast run.
+ */
 export async function execute(program: string, args: readonly string[], cwd?: string): Promise<void> {
   const env = { ...process.env, KUBECONFIG: '/dev/null', KUBECACHEDIR: cwd, HELM_CACHE_HOME: cwd };
   const child = spawn(program, args, { cwd, env, stdio: ['ignore', 'ignore', 'pipe'] });

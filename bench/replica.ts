@@ -42,7 +42,7 @@ export class Replica {
     return until(async () => (await fetch(`${this.url}/readyz`)).ok, 20);
   }
 
-  /** Waits until it has synced, has made at least `reconciles` reconciles, and has none left to make. */
+  /** Waits until the replica has synced, has run at least `reconciles` reconciles, and has an empty queue. */
   async idle(reconciles = 1): Promise<void> {
     await this.synced();
     await until(async () => {

@@ -28,7 +28,7 @@ const GUARD_WARM_UP_MS = 2000;
 const resourceOf = (object: KubeObject): Resource => resourceNamed(typeOf(object));
 
 /** Runs `work` on a fresh cluster with Berth installed, the guard in force and the Teams filed. */
-export async function onStand<T>(work: (rig: Rig) => Promise<T>): Promise<T> {
+export async function withRig<T>(work: (rig: Rig) => Promise<T>): Promise<T> {
   const cluster = await startCluster();
   const rig = new Rig(cluster, await KubeClient.connect({ kubeconfig: cluster.kubeconfig }));
   try {
@@ -40,7 +40,7 @@ export async function onStand<T>(work: (rig: Rig) => Promise<T>): Promise<T> {
 }
 
 export class Rig {
-  /** The shipped ServiceAccount's. */
+  /** A kubeconfig for the controller's ServiceAccount. */
   readonly kubeconfig: string;
   readonly #replicas: Replica[] = [];
   readonly #stop = new AbortController();

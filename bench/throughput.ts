@@ -4,7 +4,7 @@ import { helm, kubectl } from '../local/catalog.ts';
 import { findPrograms } from '../local/programs.ts';
 import { replay } from './floor.ts';
 import { execute, type Figures, inParallel, medianTime, timed } from './measure.ts';
-import { onStand, type Rig } from './rig.ts';
+import { type Rig, withRig } from './rig.ts';
 import { type Rendering, renderAll, requestsOf, TEAM_NAMES, writeChart } from './workload.ts';
 
 const FLEET = 500;
@@ -24,11 +24,11 @@ interface Contender extends Pace {
 export async function throughput(): Promise<Figures> {
   const fleet = renderAll(requestsOf(FLEET));
   const singles = renderAll(requestsOf(SINGLES, FLEET));
-  const floor = await onStand((rig) => runFloor(rig, fleet, singles));
-  const { figures, ...berth } = await onStand((rig) => runBerth(rig, fleet, singles));
+  const floor = await withRig((rig) => runFloor(rig, fleet, singles));
+  const { figures, ...berth } = await withRig((rig) => runBerth(rig, fleet, singles));
   const programs = { ...(await findPrograms(kubectl())), ...(await findPrograms(helm())) };
   const byTool = (program: string, args: (chart: string) => string[]): Promise<Pace> =>
-    onStand((rig) => {
+    withRig((rig) => {
       const { directory, kubeconfig } = rig.cluster;
       const command = [...args(writeChart(directory, fleet)), '--kubeconfig', kubeconfig];
       return paceOf(rig, () => execute(program, command, directory));

@@ -51,7 +51,7 @@ export interface CompositionProps<Spec> {
   readonly platformSecrets?: readonly string[];
   /** The rights that its rendered Roles grant. Kubernetes lets Berth grant only what Berth holds. */
   readonly grantsRights?: readonly RbacRule[];
-  /** What each `peer` in `spec.network` stands for, so that rules can tell which entry opened a path. */
+  /** What each `peer` in `spec.network` means, so that rules can tell which entry opened a path. */
   readonly namedPeers?: NamedPeers;
   readonly outsideSystems?: readonly OutsideSystem[];
   /** Pure and synchronous: the same context always gives the same objects. */

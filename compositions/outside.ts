@@ -1,7 +1,7 @@
 import { isDnsLabel, isDnsSubdomain } from '../apis/names.ts';
 import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
 
-/** What every call to an outside system is told. */
+/** The arguments of every call to an outside system. */
 export interface OutsideCall {
   /**
    * The resource's name: at most 53 lower-case letters, digits and underscores. It comes from the request's team, kind,
@@ -16,9 +16,9 @@ export interface OutsideCall {
 
 export interface OutsideAccess {
   readonly password: string;
-  /** Whoever is connected came in with another password: end their connections. */
+  /** True if existing connections used an older password, and so must be ended. */
   readonly replacesPassword: boolean;
-  /** Store this last, keep it through `revoke`, and report it from `find`. It gives nothing away. */
+  /** Store this last, keep it through `revoke`, and report it from `find`. It is not secret. */
   readonly version: string;
   readonly settings: Readonly<Record<string, unknown>>;
 }
@@ -29,12 +29,12 @@ export type Found =
   | { readonly state: 'foreign' }
   /** An earlier operation is still running. Berth waits for it. */
   | { readonly state: 'busy' }
-  /** It carries the mark, whether or not it is whole. */
+  /** The resource carries Berth's mark. It may still be incomplete. */
   | {
       readonly state: 'ours';
       /** Someone can log in, or is still connected. */
       readonly open: boolean;
-      /** That of the last `create` that finished. */
+      /** The version that the last completed `create` stored. */
       readonly version?: string;
       /** `incomplete`: `create` must run again. `foreign`: a part is someone else's, so it must not. */
       readonly flaw?: 'incomplete' | 'foreign';

@@ -1,4 +1,4 @@
-/** The one kind of thrown message that reaches the requester. */
+/** The only error from a render whose message is shown to the requester. */
 class Refusal extends Error {
   override readonly name = 'Refusal';
   readonly path: string;
@@ -14,7 +14,7 @@ export function refuse(path: string, message: string): never {
   throw new Refusal(path, message);
 }
 
-/** By name, since a platform's tests may load a second copy of this class. */
+/** Compares by name, since a platform's tests may load a second copy of the class. */
 export function isRefusal(error: unknown): error is Refusal {
   return error instanceof Error && error.name === 'Refusal' && 'path' in error;
 }

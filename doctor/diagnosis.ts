@@ -25,7 +25,7 @@ export interface Diagnosis {
   readonly fix: string;
 }
 
-/** What a check works with. It only reads. */
+/** The inputs of a check. Checks never change the cluster. */
 export interface Examination extends Session {
   readonly platform: Platform;
   /** The install as `berth manifests` would print it. */
@@ -38,7 +38,7 @@ export const SECOND_LOOK_MS = 3000;
 export const REINSTALL =
   'Apply the install again: berth manifests --image IMAGE | kubectl apply --server-side --force-conflicts -f -';
 export const SEE_CONTROLLER =
-  'See why the controller is not at work: kubectl -n berth-system describe pods, then its logs.';
+  'See why the controller is not working: kubectl -n berth-system describe pods, then its logs.';
 export const FINISH_FINALIZER =
   'Get the controller that owns the finalizer running, or remove the finalizer if that controller is gone.';
 

@@ -82,7 +82,7 @@ const GUARD_DEFAULTS: Record<string, unknown> = {
   objectSelector: {},
 };
 
-/** An addition, such as an exclusion, can switch a policy off. So all is compared but what the server fills in. */
+/** Drops only the server's defaults. Any other added field, such as an exclusion, could switch a policy off. */
 function withoutDefaults(spec: unknown): unknown {
   const keep = (key: string, value: unknown): unknown =>
     isDeepStrictEqual(value, GUARD_DEFAULTS[key]) ? undefined : value;

@@ -10,7 +10,7 @@ import { count, some } from '../output/text.ts';
 import { type Diagnosis, type Examination, FINISH_FINALIZER, SECOND_LOOK_MS, SEE_CONTROLLER } from './diagnosis.ts';
 import { readScope, type Scope } from './scope.ts';
 
-/** In a whole fleet, something is always on its way. Only a wait longer than this is called stuck. */
+/** Some request in a fleet is always in progress, so only one that has waited this long is reported. */
 const PATIENCE_MS = 120_000;
 
 export async function checkRequests(examination: Examination, scope: Scope, first: Request[]): Promise<Diagnosis[]> {
@@ -79,7 +79,7 @@ const EVENT_IS_CURRENT_MS = 150_000;
 
 const stateOf = ({ status }: Request): string | undefined => status?.rollout?.state;
 
-/** Names the requests that hold a rollout up. `moving` are the UIDs of those that were Moving a moment ago too. */
+/** Names the requests that block a rollout. `moving` holds the UIDs that were also Moving at the first read. */
 async function checkRollout(
   examination: Examination,
   scope: Scope,
@@ -119,7 +119,7 @@ async function checkRollout(
   });
 }
 
-/** A status that cannot be written cannot say so, so the controller says it in an Event. */
+/** The UIDs of requests whose status the controller cannot write. It reports that in an Event. */
 async function blockedByStatus({ client, signal }: Examination, { team }: Scope): Promise<Set<unknown>> {
   const events = await client
     .list(EVENTS, { namespace: team, fieldSelector: 'reason=BlocksRollout' }, signal)

@@ -47,7 +47,7 @@ export async function readScope({ client, signal }: Examination, { kinds, team, 
   return (await Promise.all(lists)).flat();
 }
 
-/** For a scope that holds nothing. A misspelt name must not pass for a clean bill. */
+/** Call this when a scope matched nothing, so that a misspelt name is an error rather than a healthy result. */
 export async function requireNamed({ client, signal }: Examination, { team, name }: Scope): Promise<void> {
   if (name !== undefined)
     throw new UsageError(`There is no request named ${name}${team ? ` in the team ${team}` : ''}.`);

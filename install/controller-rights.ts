@@ -63,7 +63,7 @@ export function controllerRules({ compositions }: Platform): RbacRule[] {
   ];
 }
 
-/** What it may do in its own namespace. */
+/** The controller's rights in its own namespace, for leader election. */
 export const ELECTION_RULES: readonly RbacRule[] = allow([...READ, 'create', 'patch'], {
   'coordination.k8s.io': ['leases'],
 });
@@ -80,7 +80,7 @@ export class ControllerRights extends Construct {
       roleRef: { apiGroup: RBAC_GROUP, kind: 'ClusterRole', name },
       subjects,
     });
-    // Not under the prefix, which in a namespace is kept for the bindings that carry grants.
+    // Namespaced names that start with `berth:` are reserved for the bindings that carry grants.
     const election = { name: 'berth-election', namespace: SYSTEM_NAMESPACE };
     new k8s.KubeRole(this, 'role', { metadata: election, rules: [...ELECTION_RULES] });
     new k8s.KubeRoleBinding(this, 'binding', {

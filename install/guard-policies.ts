@@ -4,7 +4,7 @@ import { isSealed, NAMESPACES, NETWORK_POLICIES, RBAC_GROUP, ROLE_BINDINGS, SEAL
 import { REVOCATIONS } from '../apis/revocation.ts';
 import { childResources, type Platform } from '../engine/platform.ts';
 
-/** One ValidatingAdmissionPolicy. Each of its checks is CEL that must hold, and what to do instead if it does not. */
+/** One ValidatingAdmissionPolicy. Each check is a CEL expression that must be true, and the message if it is not. */
 export interface GuardPolicy {
   readonly name: string;
   readonly resources: readonly Resource[];
@@ -67,7 +67,7 @@ const sealed: GuardPolicy = {
     },
     MARKS_UNCHANGED,
     {
-      // A removal carries the version that it read, so a grantee who kept writing to the binding could hold it off.
+      // A removal is conditional on the resource version, so a grantee could delay it by editing the binding in a loop.
       expression: `!(${OWNED}) || request.kind.kind != '${ROLE_BINDINGS.kind}' || authorizer.group('${RBAC_GROUP}').resource('${ROLE_BINDINGS.plural}').check('patch').allowed()`,
       message: "Berth's bindings cannot be labelled or annotated from within their namespace. Ask the platform team.",
     },
@@ -79,7 +79,7 @@ const RECORDED = `'${ANNOTATIONS.record}' in variables.oldAnnotations`;
 const isSealedLabel = (): string =>
   `k.startsWith('pod-security.kubernetes.io/') || (k in variables.oldLabels && variables.oldAnnotations['${ANNOTATIONS.record}'].contains('"' + k + '":"' + variables.oldLabels[k] + '"'))`;
 
-// It has no selector: one would see the namespace's new labels, and so miss their removal.
+// This policy has no selector, because one would match the new labels and so miss their removal.
 const namespaces: GuardPolicy = {
   name: 'berth-namespaces',
   resources: [NAMESPACES],
@@ -99,7 +99,7 @@ const namespaces: GuardPolicy = {
   ],
 };
 
-// The next two leave Berth's own objects to berth-sealed. Only one refusal is shown, and its advice is the right one.
+// The next two skip Berth's own objects. The server shows one refusal, and berth-sealed has the right advice.
 const ownAccount = "s.kind == 'ServiceAccount' && (!has(s.namespace) || s.namespace == request.namespace)";
 const alreadyBound = `${UPDATING} && has(oldObject.subjects) && s in oldObject.subjects`;
 
@@ -132,7 +132,7 @@ const network: GuardPolicy = {
       message: 'A network policy here may not reach past this namespace. Add the peer to spec.network of its request.',
     },
     {
-      // Whoever made it first could give it a finalizer, which would hold it open after Berth closes the network.
+      // A tenant who created this name first could add a finalizer, and keep a path open after Berth deletes it.
       expression: `${UPDATING} || !object.metadata.name.startsWith('berth-')`,
       message: "Names under berth- are kept for Berth's own network policies. Choose another name.",
     },

@@ -8,8 +8,8 @@ import { GUARD_VARIABLES, type GuardPolicy, guardPolicies } from './guard-polici
 
 const API_VERSION = 'admissionregistration.k8s.io/v1';
 
-// Whoever may delete anything may delete this made-up resource too: cluster administrators, the namespace controller
-// and the garbage collector. Berth is known by name, which spares its own writes the authorizer's check.
+// `guards` is a made-up resource, so only callers who may delete everything are exempt: cluster administrators, the
+// namespace controller and the garbage collector. Berth is matched by name, which saves an authorizer call per write.
 const NOT_EXEMPT = [
   `request.userInfo.username != 'system:serviceaccount:${SYSTEM_NAMESPACE}:${SERVICE_ACCOUNT}'`,
   `!authorizer.group('${GROUP}').resource('guards').check('delete').allowed()`,

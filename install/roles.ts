@@ -26,7 +26,7 @@ const WORKLOADS = {
   'coordination.k8s.io': ['leases'],
 };
 
-// What the guard limits to the namespace itself. Helm charts need these.
+// Helm charts need these kinds. The guard keeps them from reaching outside the namespace.
 const WIRING = {
   core: ['serviceaccounts'],
   [RBAC_GROUP]: ['roles', 'rolebindings'],

@@ -35,7 +35,7 @@ export class Workload extends Construct {
     const metadata = { name: DEPLOYMENT_NAME, namespace: SYSTEM_NAMESPACE };
     const labels = { 'app.kubernetes.io/name': 'berth' };
     const selector = { matchLabels: labels };
-    // A new name for new code makes the Deployment roll, and lets the old pods keep theirs meanwhile.
+    // The name changes with the bundle, so the Deployment rolls while the old pods keep the old ConfigMap.
     const configMap = new k8s.KubeConfigMap(this, 'bundle', {
       metadata: { ...metadata, name: `berth-platform-${digest(bundle).slice(0, 10)}` },
       immutable: true,

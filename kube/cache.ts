@@ -27,8 +27,8 @@ export type CacheState = { type: 'syncing' } | { type: 'synced' } | { type: 'fai
 export type ChangeListener<T> = (before: T | undefined, after: T | undefined, origin: Origin) => void;
 
 /**
- * A watched copy of one kind. Writes that go through it are visible to the next read, and reported as `own`.
- * An answer shows the whole object, so an `own` change includes any foreign one that the watch had not yet brought.
+ * An informer-style cache of one kind. A write made through it is visible to the next read, and is reported with the
+ * origin `own`. The response holds the whole object, so an `own` change can include someone else's earlier edit.
  */
 export class Cache<T extends KubeObject = KubeObject> {
   readonly resource: Resource;
@@ -51,7 +51,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     this.#selection = selection;
     this.#project = project ?? ((object) => object);
     this.#matches = matcher(selection);
-    // One odd object must not stop the cache for all the others.
+    // An index function that throws on one object must not stop the cache for all the others.
     const guarded = Object.entries(indexes).map(([name, valuesOf]) => [
       name,
       (object: T) => this.#guard(() => valuesOf(object)) ?? [],
@@ -75,7 +75,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     return this.#watcher.run(signal);
   }
 
-  /** For when the server is known to be back. */
+  /** Skips the current backoff. Call it when the server is known to be reachable again. */
   retryNow(): void {
     this.#watcher.retryNow();
   }
@@ -89,7 +89,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     return this.#state.type === 'failed' && this.#state.error.code === 404;
   }
 
-  /** The kind was listed, and its watch has since stopped working. The cache still holds what it last saw. */
+  /** The kind was listed, but its watch has since stopped working, so the contents may be out of date. */
   get stale(): boolean {
     return this.#listed && this.#state.type === 'failed' && !this.unserved;
   }
@@ -112,7 +112,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     this.#changeListeners.push(listener);
   }
 
-  /** Told of each failed list or watch, and of whatever a listener or an index throws. */
+  /** The listener receives each list or watch failure, and any error that another listener or an index throws. */
   onError(listener: (error: unknown) => void): void {
     this.#errorListeners.push(listener);
   }
@@ -143,7 +143,7 @@ export class Cache<T extends KubeObject = KubeObject> {
 
   /** Sends a write, and stores its answer. */
   write(ref: Ref, send: () => Promise<T>): Promise<T> {
-    return this.#holding(ref, async () => {
+    return this.#whileWriting(ref, async () => {
       const answer = await send();
       if (isFinalized(answer)) this.#forget(answer, 'own');
       else this.#mirror.answered(this.#changeOf(answer, this.#matches(answer)), 'own');
@@ -153,7 +153,7 @@ export class Cache<T extends KubeObject = KubeObject> {
 
   /** Sends a delete of `object`. Once it is gone, no late event brings that UID back. */
   remove(object: T, send: () => Promise<T | undefined>): Promise<T | undefined> {
-    return this.#holding(object.metadata, async () => {
+    return this.#whileWriting(object.metadata, async () => {
       const answer = await send();
       if (answer) this.#mirror.answered(this.#changeOf(answer, this.#matches(answer)), 'own');
       else this.#forget(object, 'own');
@@ -161,9 +161,9 @@ export class Cache<T extends KubeObject = KubeObject> {
     });
   }
 
-  /** Reads an object live and brings the cache up to it. It is returned whether or not the cache selects it. */
+  /** Reads an object from the server and updates the cache. It is returned even if the selectors exclude it. */
   async refresh(ref: Ref, signal: AbortSignal): Promise<T | undefined> {
-    // Only what existed before the read is proved gone by a 404.
+    // A 404 proves only that the object cached before the read is gone; another may have been created since.
     const known = this.get(ref);
     const live = await this.#client.get<T>(this.resource, ref, signal);
     if (live) this.#mirror.answered(this.#changeOf(live, this.#matches(live)), 'watch');
@@ -171,7 +171,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     return live;
   }
 
-  async #holding<R>(ref: Ref, work: () => Promise<R>): Promise<R> {
+  async #whileWriting<R>(ref: Ref, work: () => Promise<R>): Promise<R> {
     const key = keyOf(ref);
     this.#mirror.hold(key);
     try {
@@ -193,7 +193,7 @@ export class Cache<T extends KubeObject = KubeObject> {
       key: keyOf(object.metadata),
       version,
       uid: object.metadata.uid,
-      // On demand: each of our own writes arrives twice, as an answer and as an event, and only the first is stored.
+      // Packed lazily, because each of our writes arrives twice (response and watch event) and is stored once.
       get packed() {
         if (present) packed ??= packing();
         return packed;
@@ -224,7 +224,7 @@ export class Cache<T extends KubeObject = KubeObject> {
       listVersion = page.resourceVersion;
       for (const [key, packed] of page.items) listed.set(key, packed);
     }
-    // A kind may be listed and still not be watched, so only a working watch ends staleness.
+    // A list can succeed while the watch still fails, so only a working watch makes a stale cache synced again.
     const { stale } = this;
     this.#mirror.replace(listed, Number(listVersion), this.#listed ? 'watch' : 'initial');
     this.#listed = true;
@@ -241,7 +241,7 @@ export class Cache<T extends KubeObject = KubeObject> {
     if (this.#state.type !== 'synced') this.#enter({ type: 'synced' });
   }
 
-  /** A server in trouble alternates between codes such as 429 and 500. Only a change of meaning is news. */
+  /** A struggling server alternates between codes such as 429 and 500, so those count as the same state. */
   #enterFailed(error: ApiError): void {
     const meaningOf = ({ code }: ApiError): number => (code === 403 || code === 404 ? code : 500);
     if (this.#state.type === 'failed' && meaningOf(this.#state.error) === meaningOf(error)) return;

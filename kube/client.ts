@@ -16,7 +16,7 @@ export interface WriteOptions {
 }
 
 export interface ListOptions extends Selection {
-  /** Has the server leave out all but `metadata`. */
+  /** Asks the server to return only `metadata`. */
   readonly metadataOnly?: boolean;
 }
 
@@ -27,7 +27,7 @@ export interface Page<T> {
 
 export interface WatchOptions<T> extends Selection {
   readonly resourceVersion: string;
-  /** When the server is to end the watch. A watch that stays silent for longer is taken for dead. */
+  /** The server ends the watch after this long. A watch that stays silent for longer is treated as dead. */
   readonly timeoutSeconds: number;
   onOpen(): void;
   onEvent(event: WatchEvent<T>): void;
@@ -69,7 +69,7 @@ export class KubeClient {
     return this.#openWatches.size > 0;
   }
 
-  /** A client on the same connections that sends a write only if `mayWrite` holds at that very moment. */
+  /** Returns a client on the same connections that checks `mayWrite` immediately before it sends each write. */
   fenced(mayWrite: () => boolean): KubeClient {
     return new KubeClient(this.#transport, () => {
       if (!mayWrite()) throw new NoAnswer('not sent, since this replica does not hold the lease');
@@ -85,7 +85,7 @@ export class KubeClient {
     return this.#call<T>({ verb: 'get', resource, ref }, exchange, undefined, signal).catch(absent);
   }
 
-  /** Reads a path that is no object's, such as `/version`. `kind` names it in errors. */
+  /** Reads a non-resource path, such as `/version`. `kind` names it in errors. */
   read<T>(kind: string, path: string, signal: AbortSignal): Promise<T | undefined> {
     const call: Call = { verb: 'get', resource: { apiVersion: '', kind, plural: path } };
     return this.#call<T>(call, { method: 'GET', path }, undefined, signal).catch(absent);
@@ -118,13 +118,13 @@ export class KubeClient {
         collectionPath(resource, namespace) + query({ labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next });
       const kept: R[] = [];
       const reader = new ListReader((item) => {
-        // Events put these two first, and equal objects should give equal JSON.
+        // Watch events put `kind` and `apiVersion` first. Match that, so that equal objects give equal JSON.
         const projected = project(Object.assign({ kind, apiVersion }, item, { kind, apiVersion }) as T);
         if (projected !== undefined) kept.push(projected);
       });
       const exchange: Exchange = { method: 'GET', path, accept, onData: (piece) => reader.push(piece) };
       const { items, metadata } = await this.#call<List>(call, exchange, undefined, signal, reader);
-      // Something that merely answers 200 must not pass for an empty list.
+      // A 200 from a proxy or a login page must not be mistaken for an empty list.
       if (items === undefined || !metadata) throw new ApiError(call, 0, { silence: 'the answer is not a list' });
       yield { items: kept, resourceVersion: metadata.resourceVersion ?? '' };
       next = metadata.continue;
@@ -206,7 +206,7 @@ export class KubeClient {
     return answer?.metadata?.deletionTimestamp && !isFinalized(answer) ? answer : undefined;
   }
 
-  /** With a `reader`, a successful answer goes through that, and its envelope is returned. */
+  /** With a `reader`, a successful response is streamed through it, and the result is the list without its items. */
   async #call<T>(call: Call, exchange: Exchange, sent: unknown, signal: AbortSignal, reader?: ListReader): Promise<T> {
     if (call.ref && !isAddressable(call.ref)) throw new ApiError(call, 400, { fields: ['metadata.name'] });
     const whole = sent === undefined ? exchange : { ...exchange, body: encode(sent), beforeSend: this.#beforeWrite };
@@ -229,7 +229,7 @@ export class KubeClient {
 
   #slowDown({ verb, resource, retryAfterMs }: ApiError): void {
     this.#throttle.pause(resource.plural, retryAfterMs);
-    // A kind whose storage does not start answers every list with a 429, while the server has room for all else.
+    // A kind with broken storage answers every list with a 429, which does not mean that the server is overloaded.
     if (verb !== 'list') this.#throttle.overloaded(retryAfterMs);
   }
 
@@ -243,7 +243,7 @@ export class KubeClient {
   }
 }
 
-/** Whether this is the last sight of an object: it was being deleted, and nothing holds it any more. */
+/** Whether this is an object's final state: it was being deleted, and no finalizer remains. */
 export function isFinalized(object: KubeObject): boolean {
   return (
     valueAt(object, ['metadata', 'deletionGracePeriodSeconds']) === 0 &&
@@ -252,7 +252,7 @@ export function isFinalized(object: KubeObject): boolean {
   );
 }
 
-/** By default the server parses each body a second time, only to send warnings. An apply refuses unknown fields anyway. */
+/** Field validation parses each body a second time only to warn, and an apply refuses unknown fields anyway. */
 function writeQuery(fieldManager: string, force?: boolean): string {
   return query({ fieldManager, force, fieldValidation: 'Ignore' });
 }

@@ -5,7 +5,7 @@ export interface Pace {
   readonly capMs: number;
 }
 
-/** Doubles with each earlier failure up to the cap, less up to a third, so that retries do not arrive together. */
+/** Exponential backoff up to the cap. Up to a third is taken off at random, so that retries are spread out. */
 export function backoff({ firstMs, capMs }: Pace, failures: number): number {
   return Math.min(capMs, firstMs * 2 ** failures) * (1 - Math.random() / 3);
 }
@@ -36,7 +36,7 @@ export const systemClock: Clock = {
 
 const LONGEST_TIMER_MS = 60_000;
 
-/** Calls back once `clock.now()` has reached `time`, never earlier, however far off that is or the clock jumps. */
+/** Calls back once `clock.now()` has reached `time`. It is never early, even if the clock jumps meanwhile. */
 export function at(clock: Clock, time: number, callback: () => void): Cancel {
   const arm = (): Cancel =>
     clock.after(Math.min(time - clock.now(), LONGEST_TIMER_MS), () => {

@@ -22,13 +22,13 @@ export interface Receiver {
   fail(error: unknown): void;
 }
 
-/** Ends an exchange. With `suspect`, its connection gets no new calls. */
+/** Cancels a request. With `suspect`, its connection may be dead, and is not used for new requests. */
 export type Cancel = (suspect: boolean) => void;
 
-/** Sends at once, with no wait in which a check made just before could go stale. */
+/** Sends synchronously, so that a check made just before, such as for the lease, is still true. */
 export type Channel = (outgoing: Outgoing, receiver: Receiver) => Cancel;
 
-/** The server was closing the connection, as it does after a 401 and to spread its load, and ignored the call. */
+/** The server ignored the request because it was closing the connection, as it does after a 401 or to shed load. */
 export class TurnedAway extends NoAnswer {
   constructor() {
     super('the server keeps closing its connections');
@@ -56,7 +56,7 @@ export class Connections {
     return ca === this.#certificates.ca && cert === this.#certificates.cert && key === this.#certificates.key;
   }
 
-  /** A channel with room for one more call, if one is open. Otherwise `grow`. */
+  /** Returns a channel that has room for one more request. If there is none, call `grow` and try again. */
   channel(): Channel | undefined {
     const agent = this.#agent;
     if (agent) return (outgoing, receiver) => this.#overHttp1(agent, outgoing, receiver);
@@ -121,7 +121,7 @@ export class Connections {
       this.#count(session, -1);
       if (!stream.readableEnded) fail();
     });
-    // A stream that is cut short also ends, and must not pass for a whole answer. Nor may one end with no answer.
+    // A reset stream also emits `end`, and must not be mistaken for a complete response.
     stream.on('end', () => {
       if (stream.rstCode || session.destroyed || !answered) fail();
     });
@@ -156,7 +156,7 @@ export class Connections {
   }
 }
 
-/** Destroys a session that leaves a ping unanswered until the next is due, and with it all its calls. */
+/** Destroys a session, and so fails its requests, if a ping is still unanswered when the next one is due. */
 function keepAlive(session: ClientHttp2Session, socket: Socket): void {
   let answered = true;
   const timer = setInterval(() => {

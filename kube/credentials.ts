@@ -16,7 +16,7 @@ export interface Identity {
 
 const REREAD_MS = 60_000;
 
-/** The identity to call with: read again every minute, and whenever the server rejects it. */
+/** The client's credentials. They are read again every minute, and whenever the server rejects them. */
 export class Credentials {
   readonly #options: KubeconfigOptions;
   #target: Target;
@@ -39,7 +39,7 @@ export class Credentials {
     return identity;
   }
 
-  /** Forgets an identity that `current` gave. Many calls that fail with the same one cause one new reading. */
+  /** Discards an identity from `current`. It is read again only once, however many requests failed with it. */
   reject(identity: Promise<Identity>): void {
     if (identity !== this.#identity) return;
     this.#identity = undefined;
@@ -52,7 +52,7 @@ export class Credentials {
       // Credentials for another cluster must never be sent to this one.
       if (target.cluster.server === this.#target.cluster.server) this.#target = target;
     } catch (error) {
-      // A kubeconfig that is being rewritten leaves the last good one in force.
+      // The kubeconfig may be half written, so keep using the last good one.
       if (!(error instanceof KubeconfigError)) throw error;
     }
   }

@@ -24,7 +24,7 @@ export async function dial(
     socket = cluster.proxyUrl
       ? await tunnel(new URL(cluster.proxyUrl), `${server.hostname}:${port}`, signal)
       : connect({ host, port });
-    // The deadline of a call keeps the process alive. A connection never does.
+    // An idle connection must not keep the process alive. During a request, its deadline timer does that.
     socket.setNoDelay(true).unref();
     if (socket.connecting) await once(socket, 'connect', { signal });
     if (!secure) return socket;

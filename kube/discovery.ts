@@ -31,7 +31,7 @@ export class Discovery {
     return this.#served.get(apiVersion)?.find(named) ?? (await this.all(apiVersion, signal)).find(named);
   }
 
-  /** Asks for every kind of one API. */
+  /** Fetches every kind of one group version, and refreshes the remembered ones. */
   async all(apiVersion: string, signal: AbortSignal): Promise<ServedResource[]> {
     if (!/^([a-z\d][a-z\d.-]*\/)?[a-z\d]+$/.test(apiVersion)) return [];
     const list = await this.#client.read<ResourceList>(`API ${apiVersion}`, groupPath(apiVersion), signal);

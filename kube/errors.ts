@@ -10,7 +10,7 @@ export interface Call {
 }
 
 interface Details {
-  /** Our own words for why no answer came. */
+  /** Why no response came. This is always Berth's own text, so it is safe to log. */
   readonly silence?: string;
   readonly fields?: string[];
   readonly fieldConflict?: boolean;
@@ -99,7 +99,7 @@ const REFUSER =
 const MALFORMED =
   /^(?:failed to create typed patch object \(.*?\): (?:errors:\s+)?(\.[^\s:]+)?|failed to convert |quantities must match |unable to parse quantity)/;
 
-/** Keeps what is safe of the server's `Status`. */
+/** Builds an ApiError from the server's `Status`, keeping only the parts that cannot quote a submitted value. */
 export function refused(call: Call, code: number, status: unknown, sent?: unknown, retryAfter?: string): ApiError {
   const { message, details }: Record<string, unknown> = isRecord(status) ? status : {};
   const { causes: listed, retryAfterSeconds }: Record<string, unknown> = isRecord(details) ? details : {};
@@ -118,7 +118,7 @@ export function refused(call: Call, code: number, status: unknown, sent?: unknow
   });
 }
 
-/** Walks the server's path through `value` for as long as it leads somewhere, so each step is one that we sent. */
+/** Follows the server's field path through the body that was sent, and keeps only the steps that exist in it. */
 function follow(text: string, value: unknown): Path {
   const next = Array.isArray(value) ? intoList(text, value) : isRecord(value) ? intoMap(text, value) : undefined;
   return next ? [next.step, ...follow(text.slice(next.length), next.value)] : [];

@@ -58,7 +58,7 @@ export class Election {
     });
   }
 
-  /** Whether no other replica can have taken over. It turns false by itself, also in a process that was paused. */
+  /** True while no other replica can have taken over. It expires by the clock, even if the process was paused. */
   get held(): boolean {
     return performance.now() < this.#heldUntil;
   }
@@ -82,7 +82,7 @@ export class Election {
   #notice(lease: Lease | undefined): void {
     const { holderIdentity, leaseDurationSeconds = this.#options.durationSeconds } = lease?.spec ?? {};
     if (holderIdentity === this.#options.identity) return;
-    // A deleted Lease releases nothing: its holder may not have noticed, and others still wait their time.
+    // Deleting the Lease does not release it: its holder may not have noticed, so the others wait for the expiry.
     if (lease) {
       this.#heldUntil = 0;
       this.#othersUntil = holderIdentity ? performance.now() + leaseDurationSeconds * 1000 : 0;
@@ -94,7 +94,7 @@ export class Election {
     while (!signal.aborted) {
       const wait = this.#othersUntil - performance.now();
       if (wait <= 0 && (await this.#claim(this.#tenureMs, signal))) return true;
-      await this.#rest(wait > 0 ? wait : this.#retryMs, signal);
+      await this.#wait(wait > 0 ? wait : this.#retryMs, signal);
     }
     return false;
   }
@@ -115,7 +115,7 @@ export class Election {
   async #renew(term: AbortSignal): Promise<void> {
     const left = () => this.#heldUntil - performance.now();
     while (!term.aborted && this.held) {
-      await this.#rest(Math.min(this.#retryMs, left()), term);
+      await this.#wait(Math.min(this.#retryMs, left()), term);
       if (!term.aborted && this.held) await this.#claim(Math.min(left(), this.#tenureMs / 2), term);
     }
     this.#heldUntil = 0;
@@ -175,7 +175,7 @@ export class Election {
   }
 
   /** Waits for `ms`, or until someone else changes the Lease. */
-  async #rest(ms: number, signal: AbortSignal): Promise<void> {
+  async #wait(ms: number, signal: AbortSignal): Promise<void> {
     this.#changed = new AbortController();
     await sleep(systemClock, ms, AbortSignal.any([signal, this.#changed.signal])).catch(() => {});
   }

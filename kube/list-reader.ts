@@ -14,7 +14,7 @@ export class ListReader {
   #depth = 0;
   #inArray = false;
   #inString = false;
-  /** How much of the next piece is the rest of an escape sequence. */
+  /** How many characters at the start of the next piece finish an escape sequence. */
   #skip = 0;
 
   constructor(onItem: (item: object) => void) {
@@ -39,7 +39,7 @@ export class ListReader {
     else this.envelope += piece.slice(start);
   }
 
-  /** Handles the bracket at `index`. `start`, and the result, is where the text that has not been kept yet begins. */
+  /** Handles the bracket at `index`. Takes and returns the offset of the first character that is not yet stored. */
   #bracket(piece: string, start: number, index: number): number {
     const opens = piece[index] === '{' || piece[index] === '[';
     const depth = opens ? ++this.#depth : this.#depth--;

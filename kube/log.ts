@@ -19,11 +19,11 @@ export function createLogger(level: LogLevel = 'info', destination: DestinationS
   );
 }
 
-/** What may be logged of something thrown. Its message could quote a secret, unless it is an ApiError's. */
+/** The parts of an error that are safe to log. Only an ApiError's message is kept, as others may quote a secret. */
 export function describeError(error: unknown): { error: string; frames?: string[] } {
   if (isApiError(error)) return { error: error.message };
   if (!(error instanceof Error)) return { error: `a thrown ${typeof error}` };
-  // A message can hold lines that look like frames. If it was changed since the stack was taken, none is trusted.
+  // A message can contain lines that look like frames, so only what follows it in the stack is used.
   const stack = String(error.stack);
   const message = String(error.message);
   const start = stack.indexOf(`${message}\n    at `);

@@ -4,7 +4,7 @@ import type { Packed, Store } from './store.ts';
 
 export type Origin = 'initial' | 'watch' | 'own';
 
-/** What one key became at one version. Without `packed`, it left the cache. */
+/** The state of one key at one resource version. Without `packed`, the object left the cache. */
 export interface Change {
   readonly key: string;
   readonly version: number;
@@ -12,7 +12,7 @@ export interface Change {
   readonly packed?: Packed;
 }
 
-/** Marks a key that left the cache ahead of the watch, against the events that are still on their way. */
+/** Marks a key that was removed before the watch reported it, so that late events cannot bring the object back. */
 interface Tombstone {
   readonly version: number;
   /** Set if this object is known to be deleted, at whatever version. */
@@ -26,8 +26,8 @@ interface Hold {
 }
 
 /**
- * Merges two sources into a store: the watch, which is complete and in order but late, and the answers to our own
- * calls, which are early. A key never moves back to an older version, and each change is reported once.
+ * Merges two sources into a store: the watch, which is complete and ordered but lags, and the responses to our own
+ * requests, which arrive early. A key never moves back to an older version, and each change is reported once.
  */
 export class Mirror<T extends KubeObject> {
   readonly #store: Store<T>;
@@ -55,7 +55,7 @@ export class Mirror<T extends KubeObject> {
 
   /** Swaps in a whole list before reporting any of its differences. */
   replace(listed: ReadonlyMap<string, Packed>, version: number, origin: Origin): void {
-    // Versions only run backwards when the server was restored from a backup. Then only the list is true.
+    // Versions go backwards only after the server is restored from a backup. The list then overrides everything.
     const rewound = version < this.#position;
     if (rewound) this.#tombstones.clear();
     this.#position = version;
@@ -75,7 +75,7 @@ export class Mirror<T extends KubeObject> {
       this.#tell(this.#store.unpack(before), this.#store.unpack(after), origin);
   }
 
-  /** Keeps back a key's events until `release`, since one of them may turn out to be our own write. */
+  /** Defers a key's watch events until `release`, since one of them may turn out to be our own write. */
   hold(key: string): void {
     const hold = this.#holds.get(key) ?? { writers: 0, changes: [] };
     hold.writers++;
@@ -89,7 +89,7 @@ export class Mirror<T extends KubeObject> {
     for (const change of hold.changes) this.#apply(change, 'watch');
   }
 
-  /** Takes the answer to a call. */
+  /** Stores the response to one of our own requests, unless the watch has already delivered something newer. */
   answered(answer: Change, origin: Origin): void {
     const earlier = this.#takeHeld(answer.key, ({ version }) => version <= answer.version);
     for (const change of earlier) this.#apply(change, change.version === answer.version ? origin : 'watch');
@@ -98,7 +98,7 @@ export class Mirror<T extends KubeObject> {
     this.#apply(answer, origin, true);
   }
 
-  /** Takes the news that the object with `uid`, last seen at `version`, no longer exists. */
+  /** Records that the object with `uid`, last seen at `version`, no longer exists. */
   deleted(key: string, uid: string | undefined, version: number, origin: Origin): void {
     for (const change of this.#takeHeld(key, (held) => held.uid === uid)) {
       this.#apply(change, change.packed ? 'watch' : origin);
@@ -110,7 +110,7 @@ export class Mirror<T extends KubeObject> {
     this.#tell(...this.#store.set(key, undefined), origin);
   }
 
-  /** To be called when a watch has run its course. A tombstone that has seen two whole ones has done its work. */
+  /** Call this when a watch ends normally. After two full watches no late event can arrive, so tombstones expire. */
   sweep(): void {
     for (const [key, tombstone] of this.#tombstones) if (++tombstone.age > 2) this.#tombstones.delete(key);
   }

@@ -36,7 +36,7 @@ export interface Selection {
 
 type Test = (object: KubeObject) => boolean;
 
-/** Decides as the server would. Selectors may use `a=b`, `a!=b`, `a` and `!a`, but not sets. */
+/** Evaluates selectors as the server does. They may use `a=b`, `a!=b`, `a` and `!a`, but not sets. */
 export function matcher({ namespace, labelSelector, fieldSelector }: Selection): Test {
   const tests = [
     ...terms(labelSelector, (object, key) => object.metadata.labels?.[key]),

@@ -2,14 +2,14 @@ import type { KubeObject, Ref } from '../apis/object.ts';
 
 export type Indexes<T> = Readonly<Record<string, (object: T) => readonly string[]>>;
 
-/** An object as flat JSON text, which takes a fraction of the memory and is nothing for the collector to trace. */
+/** An object stored as JSON text, which takes far less memory and gives the garbage collector nothing to trace. */
 export interface Packed {
   readonly json: string;
   readonly version: number;
 }
 
 export function pack(object: unknown, version: number): Packed {
-  // JSON.stringify returns a rope of small strings; the copy is one piece.
+  // JSON.stringify returns a rope of many small strings. Copying it through a Buffer flattens it.
   return { json: Buffer.from(JSON.stringify(object)).toString(), version };
 }
 

@@ -12,7 +12,7 @@ export class Throttle {
   readonly #waiting = new Set<() => void>();
   readonly #pausedUntil = new Map<string, number>();
 
-  /** Waits for a place, which `leave` gives back. */
+  /** Waits for a free slot. The caller must give it back with `leave`. */
   async enter(kind: string, signal: AbortSignal): Promise<void> {
     for (let pause = this.#pauseLeft(kind); pause > 0; pause = this.#pauseLeft(kind))
       await sleep(systemClock, pause, signal);
@@ -57,7 +57,7 @@ export class Throttle {
     this.#pausedUntil.set(kind, Math.max(performance.now() + retryAfterMs, this.#pausedUntil.get(kind) ?? 0));
   }
 
-  /** The calls that one overload turns away arrive together, and lower the bound once. */
+  /** Halves the bound at most once per retry period, since one overload rejects many requests at once. */
   overloaded(retryAfterMs = 1000): void {
     const now = performance.now();
     if (now < this.#calmAt) return;

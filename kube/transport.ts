@@ -8,7 +8,7 @@ import { type KubeconfigOptions, loadTarget, type Target } from './kubeconfig.ts
 export interface TransportOptions extends KubeconfigOptions {
   /** How long a call may go without receiving anything. Default: 20 s. */
   readonly deadlineMs?: number;
-  /** Told of every attempt; `code` is 0 if no answer came. */
+  /** Called after every attempt. `code` is 0 if no response came. */
   readonly onResponse?: (method: string, code: number, host: string) => void;
 }
 
@@ -21,7 +21,7 @@ export interface Exchange {
   readonly deadlineMs?: number;
   /** Runs at the last moment before sending, and throws to prevent it. */
   readonly beforeSend?: () => void;
-  /** Takes the body of a 200 piece by piece, starting with an empty piece, instead of the answer's `text`. */
+  /** Streams the body of a 200 instead of collecting it in `text`. The first call has an empty string. */
   readonly onData?: (text: string) => void;
 }
 
@@ -54,7 +54,7 @@ export class Transport {
     return transport;
   }
 
-  /** Repeats what the server has surely not acted on: once after a 401, and when a closing connection turned it away. */
+  /** Retries only what the server cannot have acted on: once after a 401, and after a refused HTTP/2 stream. */
   async send(exchange: Exchange, signal: AbortSignal): Promise<Answer> {
     let reread = false;
     for (let tries = 1; ; tries++) {

@@ -9,19 +9,19 @@ export interface Sink<T> {
   /** Reads a whole list, and resolves to the version to watch from. */
   list(signal: AbortSignal): Promise<string>;
   event(event: WatchEvent<T>): void;
-  /** A watch ran its course, so whatever happened before it began has been delivered. */
+  /** A watch ended normally, so everything that happened before it began has been delivered. */
   caughtUp(): void;
   failed(error: unknown): void;
   /** This kind keeps failing while the server serves others, so what was delivered may be out of date. */
   stale(error: ApiError): void;
-  /** A watch is open, and has stayed so. */
+  /** A watch has stayed open for `STEADY_MS`. */
   working(): void;
 }
 
 const RETRY = { firstMs: 100, capMs: 10_000 };
 /** A watch that ends sooner than this did not work, whatever its status. */
 const STEADY_MS = 1000;
-/** A server that has just started needs a few seconds for each kind, which is no reason to tell every request. */
+/** A server that has just started needs a few seconds for each kind, so a shorter failure is not reported. */
 const STALE_AFTER_MS = 10_000;
 /** The version is too old, the kind is gone, or the version is newer than a restored server's. */
 const NEEDS_LIST = [410, 404, 504];
@@ -39,7 +39,7 @@ export class Watcher<T extends KubeObject> {
   #failures = 0;
   /** The last failure was a version that is too old. */
   #relisting = false;
-  /** Since when this kind has failed although another's watch was open. */
+  /** When this kind started failing while another kind's watch was open. */
   #failingAloneSince?: number;
   #pause?: AbortController;
   #heardAt = performance.now();
@@ -51,7 +51,7 @@ export class Watcher<T extends KubeObject> {
     this.#sink = sink;
   }
 
-  /** How long ago the server last showed that changes would get through. Under 36 s while all is well. */
+  /** How long ago the watch last proved to be working. This stays under 36 s while all is well. */
   get silentMs(): number {
     return performance.now() - this.#heardAt;
   }
@@ -66,7 +66,7 @@ export class Watcher<T extends KubeObject> {
     signal.removeEventListener('abort', this.retryNow);
   }
 
-  /** For when the server is known to be back. It may still be starting, so the backoff begins anew. */
+  /** Retries at once. The server may still be starting, so the backoff is reset too. */
   readonly retryNow = (): void => {
     this.#failures = 0;
     this.#pause?.abort();
@@ -108,7 +108,7 @@ export class Watcher<T extends KubeObject> {
 
   #fail(error: unknown): number {
     if (isApiError(error, ...NEEDS_LIST)) this.#version = undefined;
-    // A server that has restarted answers so. It is back, and the backoff of its outage no longer applies.
+    // A restarted server answers 410. It is reachable again, so reset the backoff that built up during the outage.
     if (isApiError(error, 410) && !this.#relisting) this.#failures = 0;
     this.#relisting = isApiError(error, 410);
     this.#sink.failed(error);
@@ -116,7 +116,7 @@ export class Watcher<T extends KubeObject> {
     return Math.max(backoff(RETRY, this.#failures++), (isApiError(error) && error.retryAfterMs) || 0);
   }
 
-  /** An outage of the whole server makes no kind stale: its end would find every request with a status to rewrite. */
+  /** A kind is stale only if others work. Otherwise every status would need rewriting after a server outage. */
   #judge(error: ApiError): void {
     const now = performance.now();
     this.#failingAloneSince = this.#client.watching ? (this.#failingAloneSince ?? now) : undefined;

@@ -14,7 +14,7 @@ export function encode(body: unknown): string {
   return JSON.stringify(body).replace(UNSAFE_IN_YAML, (raw) => `\\u${raw.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-/** A syntax error would quote the text, so none is let out. */
+/** Returns undefined for invalid JSON, because the parser's error would quote the text, which may be secret. */
 function parse(text: string): unknown {
   try {
     return JSON.parse(text);

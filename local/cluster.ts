@@ -115,8 +115,8 @@ function etcdEnvironment(): NodeJS.ProcessEnv {
 }
 
 /**
- * A server such as kube-apiserver cannot choose its own port, and one found free may be taken before it binds, so it is
- * simply tried. The range lies below the ephemeral ports, which keeps the port free across a restart.
+ * Starts a server on a random port, and retries if that is in use: a port checked beforehand could be taken before the
+ * server binds. The range lies below the ephemeral ports, which keeps the port free across a restart.
  */
 export async function onFreePort<T>(start: (port: number) => Promise<T>): Promise<[number, T]> {
   for (let attempt = 1; ; attempt++) {

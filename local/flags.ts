@@ -23,7 +23,7 @@ export const ETCD_FLAGS = [
   `--initial-cluster=default=${ETCD_PEER_URL}`,
   '--heartbeat-interval=20',
   '--election-timeout=100',
-  // The data goes with the cluster.
+  // The data is deleted with the cluster, so it need not be durable.
   '--unsafe-no-fsync',
 ];
 
@@ -52,7 +52,7 @@ export function apiServerFlags(port: number): string[] {
 export const MANAGER_FLAGS = [
   `--kubeconfig=${FILES.managerKubeconfig}`,
   '--controllers=namespace,garbagecollector,serviceaccount,clusterrole-aggregation,resourcequota',
-  // As on a real cluster. As an administrator it would hide admission policies that block deletion.
+  // As on a real cluster. Running as an administrator would bypass admission policies that block deletion.
   '--use-service-account-credentials',
   '--leader-elect=false',
   '--secure-port=0',

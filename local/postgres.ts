@@ -16,7 +16,7 @@ export interface PostgresOptions extends FindOptions {
 }
 
 export interface LocalPostgres {
-  /** The superuser's. */
+  /** The superuser's connection URI. */
   readonly uri: string;
   /** Holds what the server has logged since it last started. */
   readonly logFile: string;
@@ -69,7 +69,7 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Loca
 async function initialize(supervisor: Supervisor, initdb: string): Promise<string> {
   const password = randomBytes(24).toString('hex');
   const file = join(supervisor.directory, 'password');
-  // The folder is private. The file is not, since the server's user may be another than this one.
+  // The server may run as another user, so the file is readable. The private folder protects it.
   await writeFile(file, password);
   const flags = ['--username=postgres', `--pwfile=${file}`, '--auth=scram-sha-256', '--encoding=UTF8', '--no-locale'];
   const run = supervisor.run(initdb, [...flags, '--no-sync', DATA]);

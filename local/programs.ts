@@ -30,7 +30,7 @@ export async function findPrograms<Name extends string>(
   return Object.fromEntries(spec.programs.map((name) => [name, join(bin, name)])) as Record<Name, string>;
 }
 
-/** A folder may leave out programs that only tests and examples use, but not part of one set. */
+/** The user's folder must have all of a spec's programs or none. Only the control plane cannot be left out. */
 function namedFolder(spec: ProgramSpec, folder: string | undefined): string | undefined {
   if (!folder) return undefined;
   const missing = spec.programs.filter((name) => !existsSync(join(folder, name)));

@@ -11,7 +11,7 @@ export interface SupervisorOptions {
 }
 
 export interface RunOptions {
-  /** For its log file and for errors. Default: the program's own. */
+  /** Names its log file and appears in errors. Default: the program's file name. */
   readonly name?: string;
   readonly env?: NodeJS.ProcessEnv;
   /** Default: KILL, since nothing in the folder is kept. */
@@ -40,9 +40,8 @@ export interface Supervisor {
 const NOBODY = 65534;
 const START_DEADLINE_MS = 150_000;
 
-// Both scripts wait for a pipe to close, which the kernel does however this process ends.
-// The first then signals its own process group. The second pipe is also held by every program,
-// so the folder goes only after the last of them.
+// Both scripts wait for a pipe to close, which the kernel does however this process ends. TETHER then signals its own
+// process group. Every program also holds JANITOR's pipe, so the folder is removed only after the last one ends.
 const TETHER = 'exec 4<&0; (read _ <&4; kill -s "$0" 0) 3>&- & exec "$@" </dev/null 4<&-';
 const JANITOR = 'read _; command -p rm -rf -- "$0"';
 

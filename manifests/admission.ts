@@ -18,13 +18,15 @@ import { placeOf } from './read.ts';
 export interface Admission {
   readonly manifest: Manifest;
   readonly remarks: readonly Remark[];
-  /** `invalid` can still be judged for its other faults. `unusable` has no kind, team or name of its own. */
+  /**
+   * An `invalid` object can still be checked against the rules. An `unusable` one lacks a kind, team or unique name.
+   */
   readonly state: 'valid' | 'invalid' | 'unusable';
 }
 
 /**
- * Does the API server's part: defaults each of Berth's objects in place, and validates it. Other manifests are left
- * out. `namespace` is for requests that name none, as with `kubectl -n`.
+ * Defaults each of Berth's objects in place and validates it, as the API server would. Other manifests are left out.
+ * `namespace` is for requests that name none, as with `kubectl -n`.
  */
 export function admit(platform: Platform, manifests: readonly Manifest[], namespace?: string): Admission[] {
   const declared = new Map<string, Manifest>();
@@ -132,7 +134,7 @@ const MAX_ANNOTATION_BYTES = 256 * 1024;
 
 const entriesOf = (map: unknown): [string, unknown][] => (isRecord(map) ? Object.entries(map) : []);
 
-/** What the API server asks of every object's metadata, which no CRD's schema states. */
+/** The API server's checks on every object's metadata, which are not part of a CRD's schema. */
 function* metadataViolations(metadata: Metadata): Generator<Violation> {
   for (const field of Object.keys(metadata).filter((key) => !FIELDS.includes(key))) {
     yield { type: 'unknown', path: ['metadata', field], message: 'is not a known field', choices: FIELDS.slice(0, 4) };

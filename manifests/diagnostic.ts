@@ -3,7 +3,7 @@ import type { KubeObject } from '../apis/object.ts';
 import { formatPath, type Path } from '../apis/path.ts';
 import type { FileProblem, Manifest } from './manifests.ts';
 
-/** Only an error fails a check. A note tells of something that is as it should be, and may surprise. */
+/** Only an error fails a check. A note points out something that is valid but may be surprising. */
 export type Severity = 'error' | 'warning' | 'note';
 
 /** What is wrong with an object, before it is given a place in a file. */

@@ -94,14 +94,14 @@ function parseValue(text: string): unknown {
   return value;
 }
 
-/** Gives each alias a copy of its own, once it is known that the copies will not fill the memory. */
+/** Replaces each alias with a copy, after checking that the copies will not exhaust memory. */
 function expandAliases(root: unknown, text: string): unknown {
   const sizes = new Map<unknown, number>();
   const sizeOf = (value: unknown): number => {
     if (typeof value !== 'object' || value === null) return String(value).length;
     const known = sizes.get(value);
     if (known !== undefined) return known;
-    sizes.set(value, Number.POSITIVE_INFINITY); // What an alias inside its own anchor finds.
+    sizes.set(value, Number.POSITIVE_INFINITY); // A circular alias then counts as too large.
     const parts: unknown[] = Array.isArray(value) ? value : Object.entries(value).flat();
     const size = parts.reduce((sum: number, part) => sum + 1 + sizeOf(part), 0);
     sizes.set(value, size);
@@ -116,11 +116,11 @@ function expandAliases(root: unknown, text: string): unknown {
   return JSON.parse(JSON.stringify(root ?? null));
 }
 
-/** Slips that the parser's own message does not name. */
+/** Common mistakes that the parser's own message does not explain. */
 const SLIPS: readonly [RegExp, string][] = [
   [/^(?:<{7}|>{7}) /m, 'a merge conflict is not resolved'],
   [/^```/m, 'a Markdown code fence was pasted with it'],
-  [/(?:^ *|:)\u00A0/m, 'a non-breaking space stands in for a space'],
+  [/(?:^ *|:)\u00A0/m, 'a non-breaking space is used instead of a space'],
   [/^[ \t]*\/\//m, 'a comment starts with //, where YAML has # and JSON has none'],
 ];
 

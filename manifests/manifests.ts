@@ -11,7 +11,7 @@ export interface Manifest {
 }
 
 export interface FileProblem extends Partial<Position> {
-  /** `unreadable`: the contents are unknown. `invalid`: they are wrong. `template`: they were passed over. */
+  /** `unreadable`: the file could not be read. `invalid`: its contents are wrong. `template`: it was skipped. */
   readonly type: 'unreadable' | 'invalid' | 'template';
   readonly file: string;
   readonly message: string;
@@ -32,7 +32,7 @@ export function resemblesManifest(text: string): boolean {
   return /apiVersion\W*:\W*berth\.dev/i.test(text) || (/\bapiVersion\W*:/.test(text) && /\bkind\W*:/.test(text));
 }
 
-/** The objects in a text. A file that was `found` in a folder, not named, may be something else altogether. */
+/** Parses the objects in a text. A file that was `found` in a folder is skipped if it holds no manifest. */
 export function parseManifests(text: string, file: string, origin: 'named' | 'found' = 'named'): Contents {
   const contents: Contents = { manifests: [], problems: [] };
   if (origin === 'found' && !/apiVersion|\bkind\b|berth\.dev/i.test(text)) return contents;
@@ -44,7 +44,7 @@ export function parseManifests(text: string, file: string, origin: 'named' | 'fo
     else if (origin === 'named' || !TEMPLATE_ACTION.test(document.text)) {
       contents.problems.push({ type: 'invalid', file, ...document.position, message: document.message });
     } else if (OUR_GROUP.test(document.text)) {
-      const message = 'Passed over as a template. To have it read, render it and pass the result.';
+      const message = 'Skipped as a template. Render it, and pass the result.';
       contents.problems.push({ type: 'template', file, ...document.position, message });
     }
   }

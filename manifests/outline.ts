@@ -47,7 +47,7 @@ function keyOf(event: ScalarEvent, source: string): string {
   return event.style === SCALAR_STYLE.PLAIN ? String(KUBECTL_SCHEMA.resolveImplicitScalarTag(text).value) : text;
 }
 
-/** Negative for an empty value, which has no place. */
+/** The offset at which a value starts. It is negative for an empty value. */
 function startOf(event: Event): number {
   if (event.type === EVENT_ID.ALIAS) return event.anchorStart - 1;
   if (event.type !== EVENT_ID.SCALAR) return 'start' in event ? event.start : -1;

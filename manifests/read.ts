@@ -68,7 +68,7 @@ function sourcesAt(path: string, exclude: readonly string[]): Source[] {
   }
 }
 
-/** A pipe, such as the shell's `<(…)`, has no real path. */
+/** Identifies a file by its real path. A pipe, such as the shell's `<(…)`, has none, and keeps its name. */
 function identify(file: string): string {
   return file !== STDIN && statSync(file).isFile() ? realpathSync.native(file) : file;
 }

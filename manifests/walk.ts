@@ -39,7 +39,7 @@ function layersAbove(folder: string): Layer[] {
   return parents.flatMap(layersIn);
 }
 
-/** As in Git, the nearest file that has an opinion decides. */
+/** As in Git, the nearest ignore file with a matching pattern decides. */
 function ignores(layers: readonly Layer[], path: string, isFolder: boolean): boolean {
   for (const { base, patterns } of layers.toReversed()) {
     const inside = relative(base, path).split(sep).join('/');
@@ -65,7 +65,7 @@ function followed(entry: Dirent, path: string): Dirent | Stats {
   return entry.isSymbolicLink() && existsSync(path) ? statSync(path) : entry;
 }
 
-/** Git ignores no file that it tracks, and a GitOps agent applies it. These, and the folders on the way to them. */
+/** The files that Git tracks, and their folders. A GitOps agent applies these even if .gitignore matches them. */
 function trackedFiles(root: string): Set<string> {
   // Git is not asked which of them it ignores, since it would wait for ever on an ignore file that is a pipe.
   const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached'];

@@ -9,7 +9,7 @@ export interface Progress {
 
 const REDRAW_MS = 100;
 
-/** One line that rewrites itself on a terminal. It stays silent in a pipe, and for work that is over in a moment. */
+/** A progress line for terminals. It prints nothing to a pipe, or for work that finishes quickly. */
 export function progress(stream: NodeJS.WriteStream = process.stderr): Progress {
   let drawnAt = performance.now();
   let visible = false;

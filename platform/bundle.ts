@@ -41,7 +41,7 @@ export async function run(bundle: Bundle): Promise<Platform> {
   throw new UsageError(`${file}: It exports no platform. End it with: export default definePlatform({ … });`);
 }
 
-/** The places in the platform's own source that an error passed through, innermost first, as `file:line:column`. */
+/** Maps an error's stack frames to the platform's source, innermost first, as `file:line:column`. */
 export function placesOf(error: unknown, { file, sourceMap }: Bundle): string[] {
   const map = sourceMap === undefined ? undefined : new SourceMap(JSON.parse(sourceMap));
   const frames = error instanceof Error ? String(error.stack).matchAll(FRAME) : [];

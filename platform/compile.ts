@@ -41,7 +41,7 @@ export async function compile(file: string): Promise<Bundle> {
     format: 'cjs',
     platform: 'node',
     target: 'node26',
-    // Names stay, so that errors read well. Comments and layout go, so that editing them makes no new revision.
+    // Keep names so that errors are readable. Drop comments and layout so that editing them makes no new revision.
     minifyWhitespace: true,
     lineLimit: 120,
     sourcemap: 'external',

@@ -6,7 +6,7 @@ import { type Bundle, placesOf, run } from './bundle.ts';
 
 export interface LoadedPlatform {
   readonly platform: Platform;
-  /** A bundle has the revision of its source. */
+  /** The same for a bundle as for the source that it was made from. */
   readonly revision: string;
   /** The platform as one module, which `--platform` loads from a file that ends in `.cjs`. */
   readonly bundle: string;

@@ -14,29 +14,29 @@ export interface Role {
   readonly marked: boolean;
   readonly version: string | undefined;
   readonly canLogIn: boolean;
-  /** -1 if it has none. */
+  /** -1 means unlimited. */
   readonly connectionLimit: number;
   /** It can log in, or is connected. */
   readonly open: boolean;
-  /** The admin has its rights, as one that is no superuser must to give it a database or end its connections. */
+  /** The admin is a member of the role. A non-superuser needs that to give it a database or end its connections. */
   readonly joined: boolean;
 }
 
 export interface Database {
-  /** By the role of its name. */
+  /** The role of the same name owns it. */
   readonly owned: boolean;
-  /** It takes connections, and not from everyone. */
-  readonly fenced: boolean;
+  /** It accepts connections, and PUBLIC has no CONNECT right. */
+  readonly restricted: boolean;
   readonly template: boolean;
 }
 
 /** The role and the database of one name. */
-export interface Holdings {
+export interface CatalogState {
   readonly role?: Role;
   readonly database?: Database;
 }
 
-const HOLDINGS = `
+const CATALOG_STATE = `
   SELECT
     (SELECT json_build_object(
         'comment', shobj_description(oid, 'pg_authid'),
@@ -47,7 +47,7 @@ const HOLDINGS = `
       FROM pg_roles WHERE rolname = $1) AS role,
     (SELECT json_build_object(
         'owned', pg_get_userbyid(datdba) = datname,
-        'fenced', datallowconn AND NOT has_database_privilege('public', oid, 'CONNECT'),
+        'restricted', datallowconn AND NOT has_database_privilege('public', oid, 'CONNECT'),
         'template', datistemplate)
       FROM pg_database WHERE datname = $1) AS database`;
 
@@ -57,18 +57,18 @@ interface Row {
 }
 
 /**
- * A session that changes a resource bears its name, and the server lists it until its last statement has ended, even
- * if its client is long gone. An advisory lock would show that too, but the request's own role could take one and so
- * put off its revocation. Here only those count who can manage roles.
+ * Finds other sessions that are changing a resource. Such a session uses the resource's name as its application_name,
+ * and the server lists it until its last statement ends, even if the client is gone. Only roles that can manage roles
+ * count. An advisory lock would not do: the tenant's role could take it and so delay its own revocation.
  */
 const OTHER_WRITERS = `
   SELECT FROM pg_stat_activity JOIN pg_roles ON pg_roles.oid = usesysid
   WHERE application_name = $1 AND pid <> pg_backend_pid() AND (rolsuper OR rolcreaterole)`;
 
-export async function inspect(client: Client, name: string): Promise<Holdings | 'busy'> {
-  // Asked first and alone, so that the next statement sees all that an earlier writer has done.
+export async function inspect(client: Client, name: string): Promise<CatalogState | 'busy'> {
+  // This runs as a separate statement, so that the next one sees everything that an earlier writer committed.
   if ((await client.query(OTHER_WRITERS, [name])).rowCount) return 'busy';
-  const [row] = (await client.query<Row>(HOLDINGS, [name])).rows;
+  const [row] = (await client.query<Row>(CATALOG_STATE, [name])).rows;
   const comment = row?.role?.comment ?? '';
   const mark = { marked: comment.startsWith(MARK), version: comment.slice(MARK.length).trim() || undefined };
   return { role: row?.role ? { ...row.role, ...mark } : undefined, database: row?.database ?? undefined };

@@ -7,7 +7,7 @@ import { adminUri } from './uri.ts';
 const SETTINGS = [
   // A request's role may be able to create functions in `public`.
   'SET search_path = pg_catalog',
-  // It can also lock its own row, which must not hold up the statement that ends its connections.
+  // That role can also lock its own catalog row, which must not block the statement that ends its connections.
   "SET lock_timeout = '5s'",
   // This lets the server notice a kept connection whose client has vanished.
   'SET tcp_keepalives_idle = 60',
@@ -77,7 +77,7 @@ export class Pool {
     }
   }
 
-  /** A full server is no failure while there is a connection to wait for. */
+  /** Ignores "too many connections" while the pool has a connection that the caller can wait for. */
   #unlessShared(error: unknown): undefined {
     if (codeOf(error) !== TOO_MANY_CONNECTIONS || (this.#inUse === 0 && !this.#idle)) throw error;
   }
@@ -126,7 +126,7 @@ export class Pool {
     }
   }
 
-  /** After a restart of the server, the place must be taken before the tenants have filled it again. */
+  /** Reconnects in the background after a server restart, before the tenants can take every connection slot. */
   #reconnectSoon(): void {
     clearTimeout(this.#reconnecting);
     this.#reconnecting = setTimeout(() => {

@@ -1,6 +1,6 @@
 import { defineOutsideSystem, type Found, type OutsideAccess, type OutsideCall, type OutsideSystem } from 'berth';
 import type { Client } from 'pg';
-import { type Holdings, inspect, markOf } from './catalog.ts';
+import { type CatalogState, inspect, markOf } from './catalog.ts';
 import { Sessions } from './pool.ts';
 import { scramVerifier } from './scram.ts';
 import { connectionKeys } from './uri.ts';
@@ -30,35 +30,35 @@ export function postgres({ name = 'postgres', connectionLimit = 20, ...options }
   });
 }
 
-function isForeign({ role, database }: Holdings): boolean {
+function isForeign({ role, database }: CatalogState): boolean {
   return !role?.marked && (role ?? database) !== undefined;
 }
 
-function describe(holdings: Holdings | 'busy', connectionLimit: number): Found {
-  if (holdings === 'busy') return { state: 'busy' };
-  const { role, database } = holdings;
-  if (!role?.marked) return { state: isForeign(holdings) ? 'foreign' : 'absent' };
+function describe(found: CatalogState | 'busy', connectionLimit: number): Found {
+  if (found === 'busy') return { state: 'busy' };
+  const { role, database } = found;
+  if (!role?.marked) return { state: isForeign(found) ? 'foreign' : 'absent' };
   const ours = { state: 'ours', open: role.open, version: role.version } as const;
   if (database && !database.owned) return { ...ours, flaw: 'foreign' };
-  return database?.fenced && role.connectionLimit === connectionLimit ? ours : { ...ours, flaw: 'incomplete' };
+  return database?.restricted && role.connectionLimit === connectionLimit ? ours : { ...ours, flaw: 'incomplete' };
 }
 
-interface Writer extends Holdings {
+interface Writer extends CatalogState {
   readonly client: Client;
   readonly id: string;
   /** The id as a quoted identifier. */
   readonly name: string;
 }
 
-/** Each writer is listed by the server before it looks for others, so no two go ahead together. */
+/** Each writer appears in pg_stat_activity before it looks for others, so two can never proceed together. */
 function change(sessions: Sessions, call: OutsideCall, write: (writer: Writer) => Promise<void>): Promise<void> {
   const { id } = call;
   return sessions.run(call, id, async (client) => {
-    const holdings = await inspect(client, id);
-    if (holdings === 'busy' || isForeign(holdings)) throw new Error(`${id} has changed meanwhile.`);
+    const found = await inspect(client, id);
+    if (found === 'busy' || isForeign(found)) throw new Error(`${id} has changed meanwhile.`);
     const name = client.escapeIdentifier(id);
-    if (holdings.role?.joined === false) await client.query(`GRANT ${name} TO CURRENT_USER`);
-    await write({ ...holdings, client, id, name });
+    if (found.role?.joined === false) await client.query(`GRANT ${name} TO CURRENT_USER`);
+    await write({ ...found, client, id, name });
   });
 }
 
@@ -76,7 +76,7 @@ async function create(writer: Writer, access: OutsideAccess, connectionLimit: nu
   // Everyone may connect to a new database, so it starts closed. A connection to template1 would block the copy.
   if (!database) await client.query(`CREATE DATABASE ${name} OWNER ${name} TEMPLATE template0 ALLOW_CONNECTIONS false`);
   if (replacesPassword) await shutOut(writer, 'PASSWORD NULL');
-  // A login that is already as this version left it keeps its password while the rest is fixed.
+  // A login that is already at this version keeps its password while the other settings are repaired.
   const current = role?.canLogIn && role.version === version;
   const login = current ? '' : `LOGIN PASSWORD ${client.escapeLiteral(await scramVerifier(password))}`;
   await atomically(
@@ -93,7 +93,7 @@ async function revoke(writer: Writer): Promise<void> {
   if (!role) return;
   // A role can give itself a new password, but not LOGIN.
   await shutOut(writer, 'NOLOGIN PASSWORD NULL');
-  if (database?.owned && !database.fenced) await client.query(`REVOKE ALL ON DATABASE ${name} FROM PUBLIC`);
+  if (database?.owned && !database.restricted) await client.query(`REVOKE ALL ON DATABASE ${name} FROM PUBLIC`);
 }
 
 /** Connections are ended before the change too, since an open transaction of the role's own could block it. */
@@ -113,7 +113,7 @@ async function drop({ client, name, role, database }: Writer): Promise<void> {
     await client.query(`DROP DATABASE ${name} WITH (FORCE)`);
   }
   if (!role) return;
-  // What it owns in other databases is not Berth's to drop. The role then stays, without its login.
+  // If the role owns objects in other databases, Berth leaves them, and the role stays without its login.
   await client.query(`DROP ROLE ${name}`).catch((error: { code?: string }) => {
     if (error.code !== STILL_OWNS_OBJECTS) throw error;
   });

@@ -2,7 +2,7 @@ import { CredentialsRefused, type OutsideCall } from 'berth';
 
 type Call = Pick<OutsideCall, 'id' | 'credentials'>;
 
-/** The server and Berth's own login. */
+/** The URI with which Berth itself connects to the server. */
 export function adminUri({ credentials: { uri = '' } }: Call): URL {
   const url = URL.canParse(uri) ? new URL(uri) : undefined;
   if (!url?.hostname || !/^postgres(ql)?:$/.test(url.protocol)) throw new CredentialsRefused();
@@ -11,7 +11,7 @@ export function adminUri({ credentials: { uri = '' } }: Call): URL {
   return url;
 }
 
-/** The keys of the Service Binding specification. Of the admin's parameters, which may be secret, only `sslmode`. */
+/** The Service Binding keys for a login. Only `sslmode` is copied from the admin URI, as the rest may be secret. */
 export function connectionKeys(call: Call, password: string): Record<string, string> {
   const { host, hostname, port, searchParams } = adminUri(call);
   const sslmode = searchParams.get('sslmode');

@@ -17,12 +17,12 @@ const { isA } = kinds;
 
 export interface KnownNamespace {
   readonly labels: Readonly<Record<string, string>>;
-  /** Set for one of Berth's. */
+  /** Set if Berth manages the namespace. */
   readonly record?: Omit<OwnerRecord, 'fences'>;
   readonly dependents: readonly OwnerRecord[];
 }
 
-/** What a review needs of a cluster. Each object is boiled down as it arrives, so no whole list is ever held. */
+/** What a review needs from a cluster. Each object is reduced as it arrives, so no whole list is kept in memory. */
 export class Inventory {
   /** Requests and Teams, by `ownerKey`. */
   readonly owners = new Map<string, Pick<Request, 'status' | 'metadata'> & { readonly owner: Owner }>();
@@ -36,7 +36,7 @@ export class Inventory {
   readonly lockouts: Lockout[] = [];
   readonly revocations: Revocation[] = [];
   readonly managed: ManagedObject[] = [];
-  /** Names by namespace and kind, for the namespaces that were looked into. */
+  /** Object names by namespace and kind. Only the namespaces whose contents the report needs are listed. */
   readonly contents = new Map<string, Map<string, Set<string>>>();
   secretNamesFrom?: 'list' | 'references';
   /** The resources that the caller may not list. */
@@ -64,7 +64,7 @@ export class Inventory {
     else if (object.apiVersion === API_VERSION) this.#putOwn(object);
   }
 
-  /** The Team that files its requests in a namespace. If that was there before the Team, it has no record. */
+  /** The Team that files its requests in a namespace. A namespace that existed before its Team has no record. */
   teamIn(namespace: string): Owner | undefined {
     const team = this.owners.get(ownerKey({ kind: TEAMS.kind, team: namespace, name: namespace }));
     return team?.status?.namespace === namespace ? team.owner : undefined;

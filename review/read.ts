@@ -11,7 +11,7 @@ import { Inventory } from './inventory.ts';
 import { namespacesToOpen } from './model/build.ts';
 import type { Scope } from './report.ts';
 
-/** Without any one of these a review would be wrong, rather than short. */
+/** The review fails if it cannot list one of these, since it would then be wrong and not just incomplete. */
 const ESSENTIAL = [
   kinds.NAMESPACES,
   kinds.CLUSTER_ROLES,

@@ -28,7 +28,7 @@ export interface Report {
 export interface Scope {
   readonly team?: string;
   readonly request?: string;
-  /** The period limits what has happened: revocations and repairs. The rest is always as it stands now. */
+  /** The period applies only to revocations and repairs. Everything else shows the present state. */
   readonly since?: string;
   readonly until?: string;
   readonly user?: string;
@@ -79,7 +79,7 @@ export interface AccessLine {
   /** For a binding that is not Berth's, when the binding was made: the subject may have been added later. */
   readonly since?: string;
   readonly until?: string;
-  /** Why it should be gone. */
+  /** If this access should already have been removed, why. */
   readonly overdue?: string;
 }
 
@@ -87,7 +87,7 @@ export interface AccessLine {
 export interface Exposure {
   readonly namespace: string;
   readonly team?: string;
-  /** When the last way to them was removed. Without it, they can still be read. */
+  /** When the last access to them was removed. Unset if they can still be read. */
   readonly endedAt?: string;
   readonly through: readonly string[];
   readonly names: readonly string[];
@@ -158,7 +158,7 @@ export interface NetworkPath {
   readonly open: boolean;
 }
 
-/** `yielded`: Berth's until another manager takes it. `taken`: another manager has. `other`: never Berth's. */
+/** `yielded`: Berth sets it until another manager does. `taken`: another manager has. `other`: never Berth's. */
 export type Hold = 'sealed' | 'applied' | 'yielded' | 'taken' | 'other';
 
 export interface FieldSet {

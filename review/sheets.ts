@@ -95,7 +95,7 @@ export const SHEETS: { readonly [S in Section]: Sheet<Item<S>> } = {
         namespace,
         describeOwner(request),
         reserved && `${reserved.cpu} CPU, ${reserved.memory}`,
-        describeHoldings(holds, (kind, names) => `${kind} (${names.join(', ')})`),
+        describeContents(holds, (kind, names) => `${kind} (${names.join(', ')})`),
       ],
     ],
   },
@@ -153,7 +153,7 @@ export function describeSource({ request, binding, exception }: AccessLine): str
   return `${request ? describeOwner(request) : binding}${exception ? `, by the exception ${exception}` : ''}`;
 }
 
-export function describeHoldings(
+export function describeContents(
   holds: RetainedLine['holds'],
   describe: (kind: string, names: readonly string[]) => string,
 ): string {
@@ -165,7 +165,7 @@ export function describeRepair({ field, manager, at }: NonNullable<ManagedObject
   return `${field ? `${field} was changed` : 'Deleted'}${manager ? ` by ${manager}` : ''}, and put back at ${at}`;
 }
 
-/** Whether an object is more than Berth's alone, as it was applied. */
+/** Whether an object was repaired, or has fields that are yielded or owned by another manager. */
 export function isContested({ managers, takenBack }: ManagedObject): boolean {
   return takenBack !== undefined || managers.some(({ hold }) => !isRoutine(hold));
 }

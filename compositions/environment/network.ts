@@ -48,7 +48,7 @@ function target({ environment, namespace, cidr, peer }: NetworkPeer, path: strin
   if (namespace !== undefined) return { peers: [inNamespace(namespace)] };
   if (cidr !== undefined) return { peers: [{ ipBlock: { cidr: checkedCidr(cidr, `${path}.cidr`) } }] };
   if (environment !== undefined) {
-    // By marks rather than by name: the environment may have adopted a namespace, and a stranger may hold its name.
+    // Select by Berth's labels: the environment may have adopted a namespace, and someone else may own the usual name.
     const [name = '', team = scope.team] = environment.split('/').reverse();
     return { peers: [{ namespaceSelector: { matchLabels: { [LABELS.request]: name, [LABELS.team]: team } } }] };
   }

@@ -18,7 +18,7 @@ export interface DevOptions {
 
 /** What a folder asks for. */
 export interface Folder {
-  /** As they were written, since defaults are the API server's to fill in. Those that it would refuse are left out. */
+  /** The objects as written, without defaults. Those that the API server would refuse are left out. */
   readonly objects: readonly KubeObject[];
   readonly diagnostics: readonly Diagnostic[];
 }
@@ -35,7 +35,7 @@ export async function readFolder(path: string, platform: Platform, options: DevO
   return { objects, diagnostics: inFileOrder(diagnostics) };
 }
 
-/** A key with no value, such as `access:`, means what it means to `kubectl apply`. A server-side apply refuses it. */
+/** Drops keys with no value, such as `access:`, as `kubectl apply` does. A server-side apply would refuse them. */
 function withoutNulls(object: KubeObject): KubeObject {
   return JSON.parse(JSON.stringify(object, (_, value: unknown) => value ?? undefined));
 }

@@ -23,7 +23,7 @@ export interface Setting {
 
 const TICK_MS = 100;
 const RETRY_MS = 1000;
-/** A failure may be fixed by something that is still on its way, so it stands only after this much quiet. */
+/** A change still in progress may fix a failure, so one is final only after this long without changes. */
 const VERDICT_MS = 3000;
 
 /** The loop of `berth dev`: follow the platform and the folder, apply, and show. */
@@ -34,7 +34,7 @@ export class DevLoop {
   #platformError?: string;
   #loaded: LoadedPlatform;
   #stale = true;
-  #passedAt = 0;
+  #reconciledAt = 0;
   #changedAt = performance.now();
   view: View = { rows: [], diagnostics: [] };
   readonly #setting: Setting;
@@ -45,7 +45,7 @@ export class DevLoop {
     this.#sync = new Sync(setting.client, () => this.#touch(), setting.signal);
   }
 
-  /** Resolves once nothing more will happen by itself: to whether everything is Ready. */
+  /** Waits until nothing more changes, and resolves to whether everything is Ready. */
   async settle(): Promise<boolean> {
     const { options, screen } = this.#setting;
     await this.#read();
@@ -104,7 +104,7 @@ export class DevLoop {
     this.#touch();
   }
 
-  /** Gives the watch to go on with, since the platform may now be made of other files. */
+  /** Reloads the platform. Returns the watch to use from now on, since its set of files may have changed. */
   async #reload(code: Changes): Promise<Changes> {
     const { options, installation, screen, signal } = this.#setting;
     let next = code;
@@ -132,13 +132,13 @@ export class DevLoop {
   async #tick(): Promise<void> {
     const { options, screen, signal } = this.#setting;
     await sleep(TICK_MS, undefined, { signal });
-    const retry = this.#unapplied.length > 0 && performance.now() - this.#passedAt > RETRY_MS;
+    const retry = this.#unapplied.length > 0 && performance.now() - this.#reconciledAt > RETRY_MS;
     if (!(this.#stale || retry)) return;
     this.#stale = false;
     const { objects, diagnostics } = this.#folder;
     const prune = !diagnostics.some(isError);
-    this.#unapplied = await this.#sync.pass(objects, { prune, namespace: options.namespace });
-    this.#passedAt = performance.now();
+    this.#unapplied = await this.#sync.reconcile(objects, { prune, namespace: options.namespace });
+    this.#reconciledAt = performance.now();
     const rows = rowsOf(this.#loaded.platform.kinds, this.#sync, this.#unapplied);
     this.view = { rows, diagnostics, platformError: this.#platformError };
     screen.show(this.view);

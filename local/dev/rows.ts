@@ -14,9 +14,9 @@ export interface View {
 }
 
 export interface Screen {
-  /** A line that stays. */
+  /** Prints a permanent line. */
   say(text: string): void;
-  /** What is going on, until the next call. */
+  /** Shows a temporary line, until the next call. */
   progress(text: string): void;
   show(view: View): void;
   /** Leaves the whole view on the screen, with nothing cut. */
@@ -27,7 +27,7 @@ export interface Row {
   readonly kind: string;
   readonly name: string;
   readonly state: 'Ready' | 'Waiting' | 'Stalled' | 'Expired' | 'Not applied';
-  /** Where a Ready one lives. Otherwise, why it is not Ready. */
+  /** The namespace and outputs of a Ready object. For any other, why it is not Ready. */
   readonly detail: string;
   readonly inCluster?: boolean;
 }

@@ -7,7 +7,7 @@ import { Discovery, type ServedResource } from '../../kube/discovery.ts';
 import { isApiError } from '../../kube/errors.ts';
 import { describeObject } from '../../manifests/diagnostic.ts';
 
-/** An object that is in the folder and could not be applied. It is tried again in every pass. */
+/** An object that is in the folder and could not be applied. Every reconcile tries it again. */
 export interface Unapplied {
   readonly object: KubeObject;
   readonly missingNamespace?: string;
@@ -51,8 +51,11 @@ export class Sync {
     return cache;
   }
 
-  /** Writes only what differs from the last pass or has drifted since. `namespace` is for objects that name none. */
-  async pass(objects: readonly KubeObject[], options: { prune: boolean; namespace?: string }): Promise<Unapplied[]> {
+  /** Applies what has changed or drifted since the last reconcile. `namespace` is for objects that name none. */
+  async reconcile(
+    objects: readonly KubeObject[],
+    options: { prune: boolean; namespace?: string },
+  ): Promise<Unapplied[]> {
     const unapplied: Unapplied[] = [];
     const wanted = new Map<string, [ServedResource, KubeObject]>();
     for (const written of objects) {

@@ -79,7 +79,7 @@ async function filesOf(part: Part, kinds: readonly Kind[], out: string, docs: st
   }
 }
 
-/** A folder's files, with what was generated there for a kind that has since gone. */
+/** The wanted files of a folder. Generated files that are no longer wanted are marked for removal. */
 function folderOf(folder: string, wanted: readonly [name: string, content: string][]): Files {
   const present = existsSync(folder) ? readdirSync(folder).filter((name) => /\.(md|json)$/.test(name)) : [];
   const ours = present.map((name) => join(folder, name)).filter((path) => read(path)?.includes(NOTICE));

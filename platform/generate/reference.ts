@@ -4,7 +4,7 @@ import type { Schema } from '../../apis/schema.ts';
 import { toYaml } from '../../output/yaml.ts';
 import { NOTICE } from './parts.ts';
 
-/** One kind's page: the least that can be filed, then every field. */
+/** One kind's reference page: a minimal manifest, then every field. */
 export function referencePage(kind: Kind): string {
   const { apiVersion, description, scope, plural, shortNames = [], spec, status } = kind;
   const metadata = { name: '<name>', ...(scope === 'Namespaced' && { namespace: '<team>' }) };

@@ -43,7 +43,7 @@ function pageData(report: Report): PageData {
   return { ...report, fields, patterns: [...patterns.keys()] };
 }
 
-/** What the build made of ../page/. */
+/** Reads a file that the build compiled from ../page/. */
 function built(name: string): string {
   const root = dirname(createRequire(import.meta.url).resolve('berth/package.json'));
   return readFileSync(join(root, 'dist/review', name), 'utf8');

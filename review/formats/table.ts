@@ -13,16 +13,16 @@ const STYLES = new Map<string, Style>([
 ]);
 const STYLED_COLUMNS = ['Severity', 'Outcome', 'State', 'Origin'];
 
-/** What the overview gives up, in this order, to fit a terminal. */
+/** The columns that the overview drops, in this order, to fit the terminal. */
 const SPARE_COLUMNS = ['Granted', 'Type', 'Can', 'Field', 'Evidence', 'Fields'];
 
 export interface TableStyle {
   readonly paint: Paint;
-  /** The terminal's. Default: everything fits. */
+  /** The terminal's width. Default: unlimited. */
   readonly width?: number;
 }
 
-/** Every section, less what is routine; or one section in full. */
+/** Prints every section without its routine rows, or with `only`, one section in full. */
 export function* toTable(report: Report, { paint, width }: TableStyle, only?: Section): Generator<string> {
   const title = [`Review of ${report.cluster} at ${report.generatedAt}`, ...describeScope(report.scope)].join(', ');
   yield `${paint('bold', printable(title))}\n`;
@@ -43,13 +43,13 @@ export function* toTable(report: Report, { paint, width }: TableStyle, only?: Se
 interface Column {
   readonly name: string;
   readonly index: number;
-  /** With the gap after it. */
+  /** Includes the gap after the column. */
   readonly width: number;
 }
 
 const widthOf = (columns: readonly Column[]): number => columns.reduce((sum, { width }) => sum + width, -GAP.length);
 
-/** Columns that do not fit even without the spare ones go below their row, by name. */
+/** Columns that still do not fit once the spare ones are dropped are printed below their row, as `Name: value`. */
 function laidOut(names: readonly string[], whole: string[][], { paint, width }: TableStyle): string {
   const rows = width ? whole.map((row) => row.map((text) => (parseTime(text) ? text.slice(0, 10) : text))) : whole;
   const fits = (columns: readonly Column[]): boolean => !width || widthOf(columns) <= width;

@@ -12,7 +12,7 @@ function anyOf(verbs: readonly string[], group: string, ...resources: string[]):
   return permissionsOf([{ apiGroups: [group], resources, verbs: [...verbs] }]);
 }
 
-/** A role has an ability if it allows any one of these, on every object of the kind. `file` depends on the cluster. */
+/** A role has an ability if it allows any of these on all objects. `file` depends on the cluster's request kinds. */
 export const ABILITIES: Readonly<Record<Exclude<Ability, 'file'>, readonly Permission[]>> = {
   view: anyOf(READ, '', 'pods'),
   deploy: [
@@ -28,7 +28,7 @@ export const ABILITIES: Readonly<Record<Exclude<Ability, 'file'>, readonly Permi
 export interface Powers extends Pick<AccessLine, 'level' | 'can'> {
   /** Whether it allows anything at all within a namespace. */
   readonly reaches: boolean;
-  /** The Secrets that it opens: directly, or through a pod that it can run or enter. */
+  /** The Secrets that the role can read, directly or through a pod that it can run or exec into. */
   readonly secrets: 'all' | readonly string[];
 }
 

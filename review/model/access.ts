@@ -19,7 +19,7 @@ export interface Way {
 
 const EVERYONE = /^system:(authenticated|unauthenticated|anonymous|serviceaccounts(:.*)?)$/;
 
-/** Every subject of every binding in the cluster. It is read from the bindings: what is asked for does not count. */
+/** Lists every subject of every binding. It reads the live bindings, not what the requests ask for. */
 export function allWays(inventory: Inventory): Way[] {
   const known = new Map<string, Powers>();
   const lockouts = new Map(inventory.lockouts.map(({ spec, metadata }) => [subjectKey(spec.subject), metadata.name]));
@@ -67,7 +67,7 @@ function ownOrigin(binding: Binding, { since, standing }: Holder, kind: string):
   return kind === 'Team' ? 'owner' : 'request';
 }
 
-/** Anyone can be added to one of Kubernetes' own bindings, so the subject must be its own as well. */
+/** Anyone can be added to a default binding, so it counts as Kubernetes' own only for a system subject. */
 function foreignOrigin({ metadata }: Binding, subject: Subject, { reaches }: Powers): Origin {
   if (subject.serviceAccount === `${SYSTEM_NAMESPACE}/${SERVICE_ACCOUNT}`) return 'controller';
   if (metadata.labels?.['kubernetes.io/bootstrapping'] !== 'rbac-defaults') return 'foreign';
@@ -94,10 +94,10 @@ function whyOverdue(
   return status?.state === 'Removing' ? 'Berth has not been able to remove it' : undefined;
 }
 
-/** Berth's namespaces and what is cluster-wide. One person is followed into every other namespace too. */
+/** Keeps access to Berth's namespaces and cluster-wide access. A review of one person covers every namespace. */
 export function waysInFocus(ways: readonly Way[], focus: Focus): Way[] {
   const wanted = ({ line: { subject, namespace, request, origin }, powers }: Way): boolean => {
-    // What Kubernetes lets every caller do, such as asking for its version, is no way in.
+    // What Kubernetes lets every caller do, such as reading /version, gives no access to a namespace.
     if (origin === 'kubernetes' && EVERYONE.test(subjectParts(subject)[1]) && !powers.reaches) return false;
     if (!focus.concerns(subject)) return false;
     if (namespace === undefined || focus.places.has(namespace) || (request && focus.covers(request))) return true;

@@ -3,14 +3,14 @@ import { describeSubject, subjectKey } from '../../apis/subject.ts';
 import { count } from '../../output/text.ts';
 import { CONCERN_NAMES, CONCERNS, type Concern } from '../concerns.ts';
 import type { AccessLine, Attention, Report } from '../report.ts';
-import { describeHoldings, describeRepair } from '../sheets.ts';
+import { describeContents, describeRepair } from '../sheets.ts';
 import type { Way } from './access.ts';
 import { letsIn, placeOf } from './removals.ts';
 
 type Item = Omit<Attention, 'concern' | 'severity'>;
 type Sections = Omit<Report, 'attention'>;
 
-/** What someone should act on, most pressing first. `personal` holds the ways in of the one person under review. */
+/** Lists what needs action, most urgent first. `personal` is the access of the person under review, if any. */
 export function attentionOf(report: Sections, personal: readonly Way[]): Attention[] {
   const owners = new Map(report.namespaces.map(({ name, request }) => [name, request]));
   const items = itemsOf(report, personal);
@@ -24,7 +24,7 @@ export function attentionOf(report: Sections, personal: readonly Way[]): Attenti
 
 function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, Item[]> {
   const foreign = report.access.filter(({ origin }) => origin === 'foreign');
-  // Once a user's groups are known, what they allow is reported as such.
+  // If a Lockout lists the user's groups, access through them is reported as such rather than as unchecked.
   const told = new Set(report.lockouts.flatMap(({ subject, groups }) => (groups ? subjectKey(subject) : [])));
   return {
     access: personal.filter(letsIn).map(({ line }) => aboutAccess(line)),
@@ -79,7 +79,7 @@ function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, It
     ),
     retained: report.retained.map(({ namespace, request, holds }) => ({
       about: `Namespace ${namespace}`,
-      message: `Holds ${describeHoldings(holds, (kind, names) => count(names.length, kind))}.`,
+      message: `Holds ${describeContents(holds, (kind, names) => count(names.length, kind))}.`,
       namespace,
       request,
     })),

@@ -6,9 +6,9 @@ import type { Report, Scope } from '../report.ts';
 import { allWays, waysInFocus } from './access.ts';
 import { attentionOf } from './attention.ts';
 import { Focus } from './focus.ts';
-import { managedObjects, retainedLines } from './holdings.ts';
 import { networkPaths } from './network.ts';
 import { notesOf } from './notes.ts';
+import { managedObjects, retainedLines } from './objects.ts';
 import { exceptionLines, findingLines } from './policy.ts';
 import { lockoutLines, revocationLines } from './removals.ts';
 import { exposures, secretOpenings } from './secrets.ts';
@@ -42,7 +42,7 @@ export function buildReport(inventory: Inventory, scope: Scope): Report {
   return { ...report, attention: attentionOf(report, focus.person ? ways : []) };
 }
 
-/** The namespaces whose contents the report will speak of. */
+/** The namespaces whose contents must be listed for the report. */
 export function namespacesToOpen(inventory: Inventory, scope: Scope): Set<string> {
   const focus = new Focus(inventory, scope);
   if (!focus.person) return new Set(retainedLines(inventory, focus).map(({ namespace }) => namespace));
@@ -50,7 +50,7 @@ export function namespacesToOpen(inventory: Inventory, scope: Scope): Set<string
   return new Set(secretOpenings(inventory, focus, all, waysInFocus(all, focus)).map(({ namespace }) => namespace));
 }
 
-/** A misspelt filter must not pass a scheduled check by matching nothing. */
+/** Refuses a filter that matches nothing, since a typo would otherwise make a scheduled check succeed. */
 function requireSomething({ owners, revocations }: Inventory, focus: Focus): void {
   if (!focus.narrowed || focus.places.size > 0) return;
   const known = [...[...owners.values()].map(({ owner }) => owner), ...revocations.map(({ spec }) => spec.request)];

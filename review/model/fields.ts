@@ -5,7 +5,7 @@ import { isA, isSealed, NAMESPACES } from '../../apis/resources.ts';
 import { isBerthManager } from '../../engine/objects/fields.ts';
 import type { FieldSet, Hold } from '../report.ts';
 
-/** Who holds which fields, by the API server's own account. That names fields and holds no values. */
+/** Reads which manager owns which fields from `managedFields`, which names fields and contains no values. */
 export function fieldSetsOf(object: KubeObject): FieldSet[] {
   const noted = jsonAnnotation(object, ANNOTATIONS.yields);
   const yields = Array.isArray(noted) ? noted.map(String) : [];

@@ -8,11 +8,11 @@ import type { Place, Scope } from '../report.ts';
 
 /** A scope, applied to one cluster. */
 export class Focus {
-  /** With the groups that a Lockout gives for the user. */
+  /** The requested scope, plus any groups that a Lockout lists for the user. */
   readonly scope: Scope;
-  /** Berth's namespaces in scope, by name. A request brings its team's namespace, since its owners can edit it. */
+  /** Berth's namespaces in scope. They include a request's team namespace, since team owners can edit the request. */
   readonly places = new Map<string, Place>();
-  /** Set in a review of one person. */
+  /** In a review of one person, the subject keys of the user and their groups. */
   readonly person?: ReadonlySet<string>;
   readonly #lockouts: Map<string, Lockout[]>;
 
@@ -48,7 +48,7 @@ export class Focus {
     return this.person?.has(subjectKey(subject)) ?? true;
   }
 
-  /** The groups that a subject is in now, where a Lockout says. */
+  /** The subject's current groups, if a Lockout lists them. */
   groupsOf(subject: Subject): string[] | undefined {
     return knownGroups(this.#lockouts.get(subjectKey(subject)) ?? []);
   }

@@ -16,7 +16,7 @@ import type { Focus } from './focus.ts';
 
 const DNS_PORT = 53;
 
-/** A peer. With `namespace`, it is that one namespace, whose own policies have a say. */
+/** The far end of a path. With `namespace`, it is a single namespace, whose own policies must allow the path too. */
 interface Far extends NetworkEnd {
   readonly namespace?: string;
 }
@@ -27,8 +27,8 @@ interface Far extends NetworkEnd {
  */
 export function networkPaths(inventory: Inventory, focus: Focus): NetworkPath[] {
   const network = new Network(inventory);
-  const fenced = [...inventory.namespaces].filter(([, { record }]) => record && record.owner.kind !== 'Team');
-  const found = fenced
+  const guarded = [...inventory.namespaces].filter(([, { record }]) => record && record.owner.kind !== 'Team');
+  const found = guarded
     .flatMap(([name]) => DIRECTIONS.flatMap((direction) => network.pathsOf(name, direction)))
     .filter(({ from, to }) => focus.places.has(from.name) || focus.places.has(to.name));
   const merged = [...Map.groupBy(found, ({ from, to }) => `${from.name}\n${to.name}`).values()].flatMap((same) => {

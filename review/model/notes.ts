@@ -11,7 +11,7 @@ const SECRET_SOURCES = {
     "Secret names come from the references of workloads, service accounts and Ingresses, and from Berth's records, since you may not list Secrets. A Secret that nothing refers to is missing.",
 };
 
-/** Where the review knows less than its reader might think. */
+/** Lists the limits of this review, so that its reader does not assume more than was checked. */
 export function notesOf(inventory: Inventory, focus: Focus, ways: readonly Way[]): string[] {
   const owners = [...inventory.owners.values()].filter(({ owner, status }) => focus.covers(owner, status?.namespace));
   const behind = owners.filter(({ metadata, status }) => status?.observedGeneration !== metadata.generation).length;
@@ -31,7 +31,7 @@ export function notesOf(inventory: Inventory, focus: Focus, ways: readonly Way[]
   ].flatMap((note) => note || []);
 }
 
-/** A misspelt name has no access either, and must not pass for a finished offboarding. */
+/** Warns about unknown names. A misspelt name has no access either, and would look like a finished offboarding. */
 function misspellings(
   inventory: Inventory,
   { scope: { user, groups = [] }, person }: Focus,

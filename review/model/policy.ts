@@ -8,7 +8,7 @@ import type { Focus } from './focus.ts';
 
 const EXPIRING_WITHIN_MS = 14 * 86_400_000;
 
-/** As the controller reports them: its platform is the one in force, whichever one is on this machine. */
+/** Findings come from statuses, because the controller may run a different platform from the one on this machine. */
 export function findingLines(inventory: Inventory, focus: Focus): FindingLine[] {
   const lines = [...inventory.owners.values()].flatMap(({ owner: request, status }): FindingLine[] => {
     const namespace = status?.namespace;

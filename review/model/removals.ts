@@ -9,7 +9,7 @@ import type { Focus } from './focus.ts';
 const OUTCOMES = ['Residual', 'GroupsUnchecked', 'Regranted', 'Verified'];
 const WAYS_NAMED = 20;
 
-/** The residual and the unchecked ones first, and then the newest. */
+/** Sorts Residual and GroupsUnchecked outcomes first, and the newest first within each outcome. */
 export function revocationLines(inventory: Inventory, focus: Focus, ways: readonly Way[]): RevocationLine[] {
   const bound = new Set(ways.map(({ line }) => `${line.namespace ?? ''} ${line.binding} ${subjectKey(line.subject)}`));
   const lines = inventory.revocations
@@ -17,7 +17,7 @@ export function revocationLines(inventory: Inventory, focus: Focus, ways: readon
     .filter(({ spec }) => focus.inPeriod(spec.removedAt))
     .map(({ metadata, spec }) => {
       const keys = identitiesOf(spec.subject, focus.groupsOf(spec.subject) ?? spec.groups).map(subjectKey);
-      // What is no binding, such as another authorizer, cannot be seen from here and counts as open.
+      // Anything other than a binding, such as another authorizer, cannot be checked here, so it counts as open.
       const stillOpen = (spec.residual ?? []).filter((binding) => {
         if (!/^(Cluster)?RoleBinding\//.test(binding)) return true;
         const namespace = binding.startsWith('Cluster') ? '' : spec.namespace;

@@ -7,7 +7,7 @@ import type { Exposure } from '../report.ts';
 import { type Powers, powersOf } from './abilities.ts';
 import type { Way } from './access.ts';
 import type { Focus } from './focus.ts';
-import { secretsIn } from './holdings.ts';
+import { secretsIn } from './objects.ts';
 
 /** One way to the Secrets of one namespace. */
 interface Opening {
@@ -17,10 +17,10 @@ interface Opening {
   readonly endedAt?: string;
 }
 
-/** What a Revocation checks first, if the lost role allowed it. */
+/** A Revocation that checked one of these resources shows that the lost role could read every Secret. */
 const TELLING_CHECK = /^(secrets|deployments\.apps|pods\/exec)$/;
 
-/** The person's ways to Secrets: those that they have, and those that a Revocation of the period says they had. */
+/** Lists how the person can read Secrets now, and how they could before a Revocation in the period. */
 export function secretOpenings(
   inventory: Inventory,
   focus: Focus,
@@ -55,7 +55,7 @@ export function secretOpenings(
   return [...present, ...past].filter(({ secrets }) => secrets.length > 0);
 }
 
-/** Those that can still be read come first. */
+/** Groups the openings by namespace. Namespaces whose Secrets can still be read come first. */
 export function exposures(inventory: Inventory, openings: readonly Opening[]): Exposure[] {
   const lines = [...Map.groupBy(openings, ({ namespace }) => namespace)].map(([namespace, ways]) => {
     const names = ways.some(({ secrets }) => secrets === 'all') ? [...secretsIn(inventory, namespace)] : [];

@@ -12,7 +12,7 @@ const FIRST_BLOCKS = 4;
 const FIRST_SUBJECTS = 12;
 const TYPES = { user: 'user', group: 'group', serviceAccount: 'service account' } as const;
 
-/** A fleet's matrix is nearly all empty, so it is drawn as the blocks that are not: a team's, a few columns each. */
+/** A fleet's access matrix is mostly empty, so it is drawn as blocks, each with a few namespaces of one team. */
 interface Block {
   readonly team?: string;
   readonly note: string;
@@ -52,7 +52,7 @@ export function accessMatrix(view: View): Child {
   ];
 }
 
-/** Those with something to look at come first. */
+/** Blocks that contain something needing attention come first. */
 function blocksOf({ report }: View, lines: readonly AccessLine[]): Block[] {
   const worst = worstByNamespace(report);
   const rank = ({ columns }: Block): number =>
@@ -82,7 +82,7 @@ function blockCard(view: View, { team, note, columns }: Block, places: Map<strin
     columns.flatMap(([, lines]) => lines),
     ({ subject }) => subjectKey(subject),
   );
-  // A row with a mark must not be among those that are left for later.
+  // Rows with foreign or overdue access go first, so that paging does not hide them.
   const urgency = (lines: readonly AccessLine[]): number =>
     Number(bySubject.size > FIRST_SUBJECTS && lines.some(({ origin, overdue }) => origin === 'foreign' || overdue));
   const rows = [...bySubject].sort(([a, one], [b, other]) => urgency(other) - urgency(one) || NATURAL.compare(a, b));

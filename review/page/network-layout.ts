@@ -27,14 +27,14 @@ export interface Layout {
   readonly receivers: readonly Box[];
   readonly bands: readonly Band[];
   readonly height: number;
-  /** Whether some box stands for more than one end. */
+  /** Whether any box represents more than one end. */
   readonly folded: boolean;
 }
 
-/** Up to this many paths, more boxes stay readable. */
+/** With at most this many paths, the picture has room for more boxes. */
 export const FEW_PATHS = 80;
 const MOST_BOXES = { few: 28, many: 14 };
-/** How many stay boxes of their own when there are more. */
+/** When there are too many boxes, this many of the busiest stay separate and the others are merged. */
 const BUSIEST = 8;
 const LEAST_HEIGHT = 30;
 const GAP = 8;

@@ -65,7 +65,7 @@ export function attentionList(view: View): Child {
       h('li', {}, h('strong', {}, about), ' ', message),
     );
     const tally = h('span', `count ${severity}`, `${number(items.length)} ${severity}`);
-    // What is merely worth knowing stays shut, so that it does not crowd out the rest.
+    // Low-severity items start collapsed, so that they do not crowd out the others.
     if (severity === 'low' && !view.printing && !view.searching) {
       const summary = h('summary', {}, tally, h('h3', {}, title));
       return h('details', 'minor', summary, h('div', 'items', list, more, h('p', 'aside', remedy)));

@@ -88,7 +88,7 @@ function stacked(lines: readonly RevocationLine[], x: number, step: number, floo
   let top = floor - 1;
   return OUTCOMES.map(([name, tone]) => {
     const amount = lines.filter(({ outcome }) => outcome === name).length;
-    // One residual among a thousand must still show.
+    // A minimum height keeps a single Residual visible among a thousand others.
     const height = amount && Math.max(3, (amount / tallest) * (HEIGHT - 6));
     top -= height;
     return amount > 0 && svg('rect', { class: tone, x: x - width / 2, y: top, width, height: height - 1, rx: 1.5 });

@@ -5,7 +5,7 @@ import { append, type Child, h, number } from './dom.ts';
 
 /** What each part of the page is drawn from. */
 export interface View {
-  /** With only what the search matches. */
+  /** The report, narrowed to what the search matches. */
   readonly report: Report;
   readonly searching: boolean;
   /** On paper nothing can be opened, so everything is laid out. */
@@ -17,7 +17,7 @@ export interface View {
 const PRINTED = 200;
 const GROWTH = 4;
 
-/** Draws the first few items into `parent`, and gives the button that draws more. Work is done only for what shows. */
+/** Draws the first few items into `parent`, and returns a button that draws more on demand. */
 export function paged<T>(
   view: View,
   parent: HTMLElement,
@@ -41,7 +41,7 @@ export function paged<T>(
     showUpTo(shown + Math.min(shown * GROWTH, 500));
     const added = parent.children[next];
     if (shown < items.length || !(added instanceof HTMLElement)) return;
-    // The keyboard's place would be lost with the button.
+    // Move the focus before the button is removed, or keyboard users would lose their place.
     added.tabIndex = -1;
     added.focus({ preventScroll: true });
     button.remove();
@@ -49,7 +49,7 @@ export function paged<T>(
   return shown < items.length && button;
 }
 
-/** A name that searches for itself. */
+/** A link that searches for `text` when clicked. */
 export function searchLink(view: View, text: string, ...children: Child[]): HTMLElement {
   const button = h('button', { class: 'link', type: 'button', title: `Search for ${text}` }, children);
   button.addEventListener('click', () => view.search(text));

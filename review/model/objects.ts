@@ -5,7 +5,7 @@ import type { Inventory } from '../inventory.ts';
 import type { ManagedObject, RetainedLine } from '../report.ts';
 import type { Focus } from './focus.ts';
 
-/** Berth's objects, each with the last change that Berth took back from it. */
+/** Berth's objects, each with the last outside change that Berth reverted on it. */
 export function managedObjects(inventory: Inventory, focus: Focus): ManagedObject[] {
   const objects = inventory.managed
     .filter(({ request, namespace }) => focus.covers(request, namespace))
@@ -40,7 +40,7 @@ export function retainedLines(inventory: Inventory, focus: Focus): RetainedLine[
   });
 }
 
-/** Those that were listed or referred to, and those that Berth's records say hold an outside system's credentials. */
+/** The known Secrets of a namespace: those listed or referred to, and those that a record names. */
 export function secretsIn({ contents, namespaces }: Inventory, namespace: string): Set<string> {
   const { record, dependents = [] } = namespaces.get(namespace) ?? {};
   const recorded = [record, ...dependents].flatMap((each) => each?.outside ?? []).map(({ secret }) => secret);
