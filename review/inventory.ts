@@ -76,16 +76,11 @@ export class Inventory {
     const derived = object.kind !== 'PersistentVolumeClaim' && ownerReferences?.some(({ controller }) => controller);
     if (!derived || isA(kinds.SECRETS, object)) this.#note(namespace, object.kind, name);
     if (this.secretNamesFrom === 'list') return;
-    for (const secret of secretsNamedBy(object)) this.noteSecret(namespace, secret);
-  }
-
-  noteSecret(namespace: string, name: string): void {
-    this.#note(namespace, kinds.SECRETS.kind, name);
+    for (const secret of secretsNamedBy(object)) this.#note(namespace, kinds.SECRETS.kind, secret);
   }
 
   #note(namespace: string, kind: string, name: string): void {
-    const held = this.contents.get(namespace) ?? new Map<string, Set<string>>();
-    this.contents.set(namespace, held.set(kind, (held.get(kind) ?? new Set<string>()).add(name)));
+    this.contents.getOrInsert(namespace, new Map()).getOrInsert(kind, new Set()).add(name);
   }
 
   #putOwn(object: KubeObject): void {
@@ -109,9 +104,7 @@ export class Inventory {
 
   #putManaged(object: KubeObject, request: Owner): void {
     const sets = fieldSetsOf(object);
-    const pattern = JSON.stringify(sets);
-    const managers = this.#patterns.get(pattern) ?? sets;
-    this.#patterns.set(pattern, managers);
+    const managers = this.#patterns.getOrInsert(JSON.stringify(sets), sets);
     const { name, namespace = name } = object.metadata;
     this.managed.push({ namespace, object: nameOf(object), request, managers });
   }

@@ -4,7 +4,7 @@ import type { KubeObject, Resource } from '../apis/object.ts';
 import * as kinds from '../apis/resources.ts';
 import { CONTENTS } from '../install/reviewed.ts';
 import { Discovery } from '../kube/discovery.ts';
-import { isApiError } from '../kube/errors.ts';
+import { ignoring } from '../kube/errors.ts';
 import { forEach, type Listing, type Session } from '../kube/listing.ts';
 import { notInstalled } from '../output/errors.ts';
 import { Inventory } from './inventory.ts';
@@ -64,7 +64,7 @@ export class Reader {
   async #readContents(wanted: ReadonlySet<string>): Promise<void> {
     if (wanted.size === 0) return;
     const inventory = this.#inventory;
-    const listAll = (resource: Resource): Promise<boolean> =>
+    const listAll = (resource: Resource) =>
       allowed(this.#list(resource, { namespaces: wanted }, (object) => inventory.putContent(object)));
 
     inventory.secretNamesFrom = (await listAll(kinds.SECRETS)) ? 'list' : 'references';
@@ -80,12 +80,4 @@ export class Reader {
   }
 }
 
-async function allowed(listing: Promise<void>): Promise<boolean> {
-  try {
-    await listing;
-    return true;
-  } catch (error) {
-    if (isApiError(error, 403)) return false;
-    throw error;
-  }
-}
+const allowed = (listing: Promise<void>): Promise<true | undefined> => listing.then(() => true, ignoring(403));

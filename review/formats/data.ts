@@ -9,13 +9,12 @@ const OPTIONS = { quoted: true, quoted_empty: true, escape_formulas: true, recor
 
 /** A spreadsheet may trim a cell, or split it at a semicolon, and would then find a formula at the start of one. */
 const HIDDEN_FORMULA = /(^ +|;[ "]*)(?=[=+\-@])/g;
+const inert = (cell: string): string => printable(cell).replace(HIDDEN_FORMULA, "$1'");
 
 export function* toCsv(report: Report, section: Section = 'access'): Generator<string> {
   yield stringify([[...SHEETS[section].columns]], OPTIONS);
   for (const item of report[section]) {
-    const rows = rowsOf(section, [item]).map((row) =>
-      row.map((cell) => printable(cell).replace(HIDDEN_FORMULA, "$1'")),
-    );
+    const rows = rowsOf(section, [item]).map((row) => row.map(inert));
     yield stringify(rows, OPTIONS);
   }
 }

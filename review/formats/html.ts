@@ -36,10 +36,10 @@ export function toHtml(report: Report): string {
 
 function pageData(report: Report): PageData {
   const patterns = new Map<ManagedObject['managers'], number>();
-  const fields = report.fields.map(({ managers, ...object }) => {
-    if (!patterns.has(managers)) patterns.set(managers, patterns.size);
-    return { ...object, pattern: patterns.get(managers) ?? 0 };
-  });
+  const fields = report.fields.map(({ managers, ...object }) => ({
+    ...object,
+    pattern: patterns.getOrInsert(managers, patterns.size),
+  }));
   return { ...report, fields, patterns: [...patterns.keys()] };
 }
 

@@ -26,15 +26,10 @@ export function* toPolicyReports({ attention, namespaces, generatedAt }: Report)
   const homeOf = (request?: Owner): string => (request && homes.has(request.team) ? request.team : '');
   const flagged = new Set(attention.map(({ request }) => request && ownerKey(request)));
   const clean = namespaces.filter(({ request }) => !flagged.has(ownerKey(request)));
-  const results = Map.groupBy(
-    [
-      ...attention.map((item) => ({ home: homeOf(item.request), result: resultOf(item) })),
-      ...clean.map(({ request }) => ({ home: homeOf(request), result: passOf(request) })),
-    ],
-    ({ home }) => home,
-  );
-  for (const home of ['', ...teams]) {
-    const all = (results.get(home) ?? []).map(({ result }) => ({ ...common, ...result }));
+  const results = new Map(['', ...teams].map((home): [string, Result[]] => [home, []]));
+  for (const item of attention) results.get(homeOf(item.request))?.push({ ...common, ...resultOf(item) });
+  for (const { request } of clean) results.get(homeOf(request))?.push({ ...common, ...passOf(request) });
+  for (const [home, all] of results) {
     for (let part = 0; part === 0 || part * RESULTS_PER_REPORT < all.length; part++) {
       const some = all.slice(part * RESULTS_PER_REPORT, (part + 1) * RESULTS_PER_REPORT);
       yield `---\n${toYaml([reportOf(home, part, some)])}`;

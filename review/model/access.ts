@@ -26,8 +26,9 @@ export function allWays(inventory: Inventory): Way[] {
   return sortedBy(inventory.bindings, ({ metadata }) => [metadata.namespace, metadata.name]).flatMap((binding) => {
     const { roleRef, metadata } = binding;
     const key = `${roleRef.kind === 'Role' ? metadata.namespace : ''}/${roleRef.name}`;
-    const powers = known.get(key) ?? powersOf(inventory.roles.get(key) ?? [], inventory.requestPlurals);
-    known.set(key, powers);
+    const powers = known.getOrInsertComputed(key, () =>
+      powersOf(inventory.roles.get(key) ?? [], inventory.requestPlurals),
+    );
     return linesOf(inventory, binding, powers, lockouts).map((line) => ({ line, powers }));
   });
 }

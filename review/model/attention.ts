@@ -1,8 +1,8 @@
 import { describeOwner } from '../../apis/marks.ts';
-import { describeSubject, subjectKey } from '../../apis/subject.ts';
+import { describeSubject, type Subject, subjectKey } from '../../apis/subject.ts';
 import { count } from '../../output/text.ts';
 import { CONCERN_NAMES, CONCERNS, type Concern } from '../concerns.ts';
-import type { AccessLine, Attention, Report } from '../report.ts';
+import type { AccessLine, Attention, Report, RevocationLine } from '../report.ts';
 import { describeContents, describeRepair } from '../sheets.ts';
 import type { Way } from './access.ts';
 import { letsIn, placeOf } from './removals.ts';
@@ -26,6 +26,7 @@ function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, It
   const foreign = report.access.filter(({ origin }) => origin === 'foreign');
   // If a Lockout lists the user's groups, access through them is reported as such rather than as unchecked.
   const told = new Set(report.lockouts.flatMap(({ subject, groups }) => (groups ? subjectKey(subject) : [])));
+  const groupsKnown = (subject: Subject) => report.scope.groups || told.has(subjectKey(subject));
   return {
     access: personal.filter(letsIn).map(({ line }) => aboutAccess(line)),
     lockout: report.lockouts
@@ -36,28 +37,15 @@ function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, It
       })),
     residual: report.revocations
       .filter(({ stillOpen }) => stillOpen.length > 0)
-      .map(({ subject, role, namespace, request, stillOpen }) => ({
-        about: describeSubject(subject),
-        message: `Lost ${role} in ${namespace}, and still gets in through ${stillOpen.join(', ')}.`,
-        namespace,
-        request,
-      })),
+      .map((line) => aboutRemoval(line, `still gets in through ${line.stillOpen.join(', ')}`)),
     overdue: report.access.flatMap((line) => (line.overdue ? [aboutAccess(line, `, although ${line.overdue}`)] : [])),
     // Helm charts bind their namespace's own service accounts, and the guard lets them.
     foreign: foreign
       .filter(({ namespace, subject }) => namespace && !subject.serviceAccount?.startsWith(`${namespace}/`))
       .map((line) => aboutAccess(line)),
     unchecked: report.revocations
-      .filter(
-        ({ outcome, subject }) =>
-          outcome === 'GroupsUnchecked' && !report.scope.groups && !told.has(subjectKey(subject)),
-      )
-      .map(({ subject, role, namespace, request, uncheckedGroups = [] }) => ({
-        about: describeSubject(subject),
-        message: `Lost ${role} in ${namespace}, and may be in ${uncheckedGroups.join(', ')}.`,
-        namespace,
-        request,
-      })),
+      .filter(({ outcome, subject }) => outcome === 'GroupsUnchecked' && !groupsKnown(subject))
+      .map((line) => aboutRemoval(line, `may be in ${(line.uncheckedGroups ?? []).join(', ')}`)),
     denied: findings(report, 'deny'),
     stalled: findings(report, 'stalled'),
     'cluster-wide': foreign
@@ -90,6 +78,15 @@ function aboutAccess(line: AccessLine, suffix = ''): Item {
   const { subject, role, binding, namespace, request } = line;
   const message = `Holds ${role} ${placeOf(line)} through ${binding}${suffix}.`;
   return { about: describeSubject(subject), message, namespace, request };
+}
+
+function aboutRemoval({ subject, role, namespace, request }: RevocationLine, doubt: string): Item {
+  return {
+    about: describeSubject(subject),
+    message: `Lost ${role} in ${namespace}, and ${doubt}.`,
+    namespace,
+    request,
+  };
 }
 
 function findings(report: Sections, wanted: Report['findings'][number]['severity']): Item[] {

@@ -16,12 +16,9 @@ export function fieldSetsOf(object: KubeObject): FieldSet[] {
   return (object.metadata.managedFields ?? []).flatMap((entry) => {
     if (entry.subresource === 'status') return [];
     const [ordinary, yielded]: [Hold, Hold] = isBerthManager(entry) ? [usual, 'yielded'] : ['other', 'taken'];
-    const byYield = Map.groupBy(
-      [...pathsIn(entry.fieldsV1, object, [])].map(formatPath),
-      (path) => `${isYielded(path)}`,
-    );
-    const manager = entry.manager ?? 'an unnamed manager';
-    return [...byYield].map(([key, paths]) => ({ manager, hold: key === 'true' ? yielded : ordinary, paths }));
+    const all = pathsIn(entry.fieldsV1, object, []).map(formatPath);
+    const byHold = Map.groupBy(all, (path) => (isYielded(path) ? yielded : ordinary));
+    return [...byHold].map(([hold, paths]) => ({ manager: entry.manager ?? 'an unnamed manager', hold, paths }));
   });
 }
 

@@ -10,9 +10,8 @@ export function managedObjects(inventory: Inventory, focus: Focus): ManagedObjec
   const objects = inventory.managed
     .filter(({ request, namespace }) => focus.covers(request, namespace))
     .map((managed) => {
-      const { object, ...takenBack } = inventory.owners.get(ownerKey(managed.request))?.status?.lastRepair ?? {
-        at: '',
-      };
+      const repair = inventory.owners.get(ownerKey(managed.request))?.status?.lastRepair;
+      const { object, ...takenBack } = repair ?? { at: '' };
       return object === managed.object && focus.inPeriod(takenBack.at) ? { ...managed, takenBack } : managed;
     });
   return sortedBy(objects, ({ request, namespace, object }) => [request.team, namespace, object]);
@@ -24,18 +23,13 @@ export function retainedLines(inventory: Inventory, focus: Focus): RetainedLine[
   );
   return sortedBy(retained, ({ name }) => [name]).map(({ name: namespace, request }) => {
     const { record, dependents = [] } = inventory.namespaces.get(namespace) ?? {};
-    const held = [
-      ...[...(inventory.contents.get(namespace) ?? [])].flatMap(([kind, names]) =>
-        [...names].map((name) => ({ kind, name })),
-      ),
-      ...[...secretsIn(inventory, namespace)].map((name) => ({ kind: SECRETS.kind, name })),
-      ...dependents.map(({ owner }) => owner),
-    ].filter(({ kind, name }) => `${kind}/${name}` !== 'ServiceAccount/default');
-    const byKind = Map.groupBy(
-      sortedBy(held, ({ kind, name }) => [kind, name]),
-      ({ kind }) => kind,
+    const names = new Map([...(inventory.contents.get(namespace) ?? [])].map(([kind, some]) => [kind, new Set(some)]));
+    names.set(SECRETS.kind, secretsIn(inventory, namespace));
+    names.get('ServiceAccount')?.delete('default');
+    for (const { owner } of dependents) names.getOrInsert(owner.kind, new Set()).add(owner.name);
+    const holds = sortedBy(names, ([kind]) => [kind]).flatMap(([kind, all]) =>
+      all.size ? [[kind, [...all].sort()]] : [],
     );
-    const holds = [...byKind].map(([kind, items]) => [kind, [...new Set(items.map(({ name }) => name))]]);
     return { namespace, request, reserved: record?.reserved, holds: Object.fromEntries(holds) };
   });
 }

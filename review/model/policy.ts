@@ -34,19 +34,8 @@ export function exceptionLines(inventory: Inventory, focus: Focus, access: reado
     const end = parseTime(spec.until);
     const until = end === undefined ? spec.until : formatTime(end);
     const state = stateOf((end ?? 0) - inventory.now);
-    return [
-      {
-        name,
-        rule,
-        team,
-        request,
-        subject: subject ?? undefined,
-        reason,
-        until,
-        state,
-        grants: grants.get(name)?.length ?? 0,
-      },
-    ];
+    const live = grants.get(name)?.length ?? 0;
+    return [{ name, rule, team, request, subject: subject ?? undefined, reason, until, state, grants: live }];
   });
   return sortedBy(lines, ({ state, until, name }) => [Number(state === 'lapsed'), until, name]);
 }

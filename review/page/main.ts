@@ -8,7 +8,7 @@ import { fieldOwnership } from './ownership.ts';
 import { attentionList, fleetMap, masthead } from './summary.ts';
 import { sheetTable } from './table.ts';
 import { revocationTimeline } from './timeline.ts';
-import { Search, type View } from './view.ts';
+import { searcher, type View } from './view.ts';
 
 const TYPING_PAUSE_MS = 120;
 
@@ -39,21 +39,13 @@ function sectionOf(view: View, section: Section): HTMLElement {
 }
 
 function limits({ notes }: Report): HTMLElement {
-  return h(
-    'aside',
-    'limits',
-    h('h3', {}, 'The limits of this review'),
-    h(
-      'ul',
-      {},
-      notes.map((note) => h('li', {}, note)),
-    ),
-  );
+  const items = notes.map((note) => h('li', {}, note));
+  return h('aside', 'limits', h('h3', {}, 'The limits of this review'), h('ul', {}, items));
 }
 
 function start(whole: Report): void {
   const sections = sectionsOf(whole.scope);
-  const index = new Search(whole);
+  const narrow = searcher(whole, sections);
   const input = h('input', {
     type: 'search',
     placeholder: 'Search (press /)',
@@ -65,7 +57,7 @@ function start(whole: Report): void {
 
   const draw = (printing = false): void => {
     const query = input.value.trim();
-    const report = index.narrow(query, sections);
+    const report = narrow(query);
     const view = { report, searching: query !== '', printing, search };
     main.replaceChildren(...sections.map((section) => sectionOf(view, section)));
     const matches = sections.reduce((sum, section) => sum + report[section].length, 0);
@@ -97,14 +89,10 @@ function start(whole: Report): void {
   const links = sections.map((section) => h('a', { href: `#${section}` }, section));
   const bar = h('div', 'bar', h('div', {}, h('nav', { 'aria-label': 'Sections' }, links), input), status);
   draw();
-  const signature = h(
-    'div',
-    'signature',
-    ['Reviewed by', 'Date', 'Signature'].map((label) => h('span', {}, label)),
-  );
+  const blanks = ['Reviewed by', 'Date', 'Signature'].map((label) => h('span', {}, label));
   // An empty review of one person means little without its limits, so there they come first.
   const personal = sections.includes('secrets');
-  const footer = h('footer', {}, !personal && limits(whole), signature);
+  const footer = h('footer', {}, !personal && limits(whole), h('div', 'signature', blanks));
   append(document.body, [masthead(whole), bar, personal && h('div', 'preface', limits(whole)), main, footer]);
 }
 

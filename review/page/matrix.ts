@@ -26,12 +26,9 @@ export function accessMatrix(view: View): Child {
   const places = new Map(namespaces.map((place) => [place.name, place]));
   const components = access.filter(({ origin }) => origin === 'kubernetes');
   const lines = access.filter(({ origin }) => origin !== 'kubernetes');
+  const { local = [], global = [] } = Object.groupBy(lines, ({ namespace }) => (namespace ? 'local' : 'global'));
   const grid = h('div', 'blocks');
-  const blocks = blocksOf(
-    view,
-    lines.filter(({ namespace }) => namespace),
-  );
-  const more = paged(view, grid, blocks, FIRST_BLOCKS, (block) => blockCard(view, block, places));
+  const more = paged(view, grid, blocksOf(view, local), FIRST_BLOCKS, (block) => blockCard(view, block, places));
   return [
     legend({
       read: 'Reads',
@@ -43,10 +40,7 @@ export function accessMatrix(view: View): Child {
     }),
     grid,
     more,
-    clusterWide(
-      view,
-      lines.filter(({ namespace }) => !namespace),
-    ),
+    clusterWide(view, global),
     foldedTable(view, 'Every grant, with its dates and its source', 'access', lines),
     !view.printing && foldedTable(view, "Kubernetes' own components", 'access', components),
   ];
@@ -95,13 +89,8 @@ function blockCard(view: View, { team, note, columns }: Block, places: Map<strin
   const heading = h('h3', {}, team ? searchLink(view, `team:${team}`, title) : title);
   const head = h('thead', {}, h('tr', {}, h('td'), header));
   const table = h('table', { class: 'matrix', 'aria-label': `Access: ${title}` }, head, body);
-  const card = h(
-    'div',
-    'card block',
-    h('div', 'caption', heading, h('span', 'aside', note)),
-    h('div', 'scroll', table),
-    more,
-  );
+  const caption = h('div', 'caption', heading, h('span', 'aside', note));
+  const card = h('div', 'card block', caption, h('div', 'scroll', table), more);
   card.style.setProperty('--columns', String(columns.length));
   return card;
 }
@@ -134,10 +123,6 @@ function grant(line: AccessLine): HTMLElement {
   const marked = origin !== 'request' && origin !== 'owner' && ORIGINS[origin];
   const remark = overdue ? 'overdue' : marked || (until && `to ${day(until)}`);
   const style = `grant ${level} ${origin}${overdue ? ' overdue' : ''}`;
-  return h(
-    'span',
-    { class: style, title: title.filter(Boolean).join(' ') },
-    role,
-    remark ? h('small', {}, remark) : undefined,
-  );
+  const attributes = { class: style, title: title.filter(Boolean).join(' ') };
+  return h('span', attributes, role, remark ? h('small', {}, remark) : undefined);
 }

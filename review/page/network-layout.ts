@@ -60,14 +60,10 @@ export function layOut(paths: readonly NetworkPath[]): Layout {
   // Each box moves to the middle of its partners, which untangles most crossings.
   stack(senders, slot);
   for (let round = 0; round < 3; round++) {
-    stack(
-      sortByPartners(receivers, ({ from }) => from.y),
-      slot,
-    );
-    stack(
-      sortByPartners(senders, ({ to }) => to.y),
-      slot,
-    );
+    sortByPartners(receivers, ({ from }) => from.y);
+    stack(receivers, slot);
+    sortByPartners(senders, ({ to }) => to.y);
+    stack(senders, slot);
   }
   const height = Math.max(stack(senders, slot), stack(receivers, slot));
   for (const column of [senders, receivers]) stack(column, slot, height);
@@ -101,10 +97,10 @@ function boxesOf(ends: readonly NetworkEnd[]): (end: NetworkEnd) => Box {
   return (end) => boxes.get(queryOf(end)) ?? rest;
 }
 
-function sortByPartners(boxes: Box[], partnerY: (band: Band) => number): Box[] {
+function sortByPartners(boxes: Box[], partnerY: (band: Band) => number): void {
   const middle = ({ bands, query }: Box): number =>
     query === undefined ? Number.MAX_VALUE : bands.reduce((sum, band) => sum + partnerY(band), 0) / bands.length;
-  return boxes.sort((a, b) => middle(a) - middle(b));
+  boxes.sort((a, b) => middle(a) - middle(b));
 }
 
 /** Places boxes one below another, spread over `room` if that is more than they need, and gives their height. */

@@ -14,12 +14,10 @@ const HOLDS: Readonly<Record<Hold, string>> = {
 
 export function fieldOwnership(view: View): Child {
   const { fields } = view.report;
-  const sets = Map.groupBy(
-    fields.flatMap(({ managers }) => managers),
-    ({ hold }) => hold,
-  );
+  const sets = fields.flatMap(({ managers }) => managers);
+  const byHold = Map.groupBy(sets, ({ hold }) => hold);
   const shares = (Object.keys(HOLDS) as Hold[])
-    .map((hold) => ({ hold, amount: (sets.get(hold) ?? []).reduce((sum, { paths }) => sum + paths.length, 0) }))
+    .map((hold) => ({ hold, amount: (byHold.get(hold) ?? []).reduce((sum, { paths }) => sum + paths.length, 0) }))
     .filter(({ amount }) => amount > 0);
   const parts = shares.map(({ hold, amount }) => {
     const part = h('span', `swatch ${hold}`);
@@ -29,15 +27,10 @@ export function fieldOwnership(view: View): Child {
   const key = legend(Object.fromEntries(shares.map(({ hold, amount }) => [hold, `${HOLDS[hold]}: ${number(amount)}`])));
   const caption = h('div', 'caption', h('h3', {}, `Who holds the fields of ${plural(fields.length, 'object')}`), key);
   const contested = fields.filter(isContested);
+  const routine = fields.filter((object) => !isContested(object));
   return [
     h('div', 'card figure', caption, h('div', 'shares', parts)),
     contested.length > 0 && sheetTable(view, 'fields', contested),
-    !view.printing &&
-      foldedTable(
-        view,
-        'Objects that only Berth manages',
-        'fields',
-        fields.filter((object) => !isContested(object)),
-      ),
+    !view.printing && foldedTable(view, 'Objects that only Berth manages', 'fields', routine),
   ];
 }

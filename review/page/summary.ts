@@ -29,32 +29,13 @@ export function masthead(report: Report): HTMLElement {
       ];
   figures.push([revocations.length, 'Revocations']);
   const calm = lesser > 0 ? 'Nothing is urgent' : 'Nothing needs attention';
-  const snapshot = [cluster, `${day(generatedAt)}, ${generatedAt.slice(11, 16)} UTC`, ...describeScope(scope)];
-  return h(
-    'header',
-    'masthead',
-    h(
-      'div',
-      {},
-      h('p', 'eyebrow', 'Berth access review'),
-      h(
-        'h1',
-        {},
-        pressing > 0 ? `${plural(pressing, 'thing needs', 'things need')} action` : calm,
-        lesser > 0 && h('span', 'rest', ` ${number(lesser)}${pressing > 0 ? ' more' : ''} to look at`),
-      ),
-      h(
-        'p',
-        'snapshot',
-        snapshot.map((fact) => h('span', {}, fact)),
-      ),
-    ),
-    h(
-      'dl',
-      'figures',
-      figures.map(([amount, label]) => h('div', {}, h('dt', {}, label), h('dd', {}, number(amount)))),
-    ),
-  );
+  const verdict = pressing > 0 ? `${plural(pressing, 'thing needs', 'things need')} action` : calm;
+  const rest = lesser > 0 && h('span', 'rest', ` ${number(lesser)}${pressing > 0 ? ' more' : ''} to look at`);
+  const time = `${day(generatedAt)}, ${generatedAt.slice(11, 16)} UTC`;
+  const facts = [cluster, time, ...describeScope(scope)].map((fact) => h('span', {}, fact));
+  const title = [h('p', 'eyebrow', 'Berth access review'), h('h1', {}, verdict, rest), h('p', 'facts', facts)];
+  const totals = figures.map(([amount, label]) => h('div', {}, h('dt', {}, label), h('dd', {}, number(amount))));
+  return h('header', 'masthead', h('div', {}, title), h('dl', 'figures', totals));
 }
 
 export function attentionList(view: View): Child {
@@ -70,13 +51,8 @@ export function attentionList(view: View): Child {
       const summary = h('summary', {}, tally, h('h3', {}, title));
       return h('details', 'minor', summary, h('div', 'items', list, more, h('p', 'aside', remedy)));
     }
-    return h(
-      'div',
-      'concern',
-      tally,
-      h('div', {}, h('h3', {}, title), h('p', 'aside', remedy)),
-      h('div', 'items', list, more),
-    );
+    const heading = h('div', {}, h('h3', {}, title), h('p', 'aside', remedy));
+    return h('div', 'concern', tally, heading, h('div', 'items', list, more));
   });
   return h('div', 'card concerns', rows);
 }
@@ -98,12 +74,8 @@ export function fleetMap(view: View): Child {
     const squares = places
       .toSorted((a, b) => rank(a) - rank(b))
       .map((place) => h('i', { class: `swatch ${SEVERITIES[rank(place)] ?? 'clear'}`, title: place.name }));
-    return searchLink(
-      view,
-      `team:${team}`,
-      h('span', 'name', team),
-      h('span', { class: 'squares', 'aria-hidden': 'true' }, squares),
-    );
+    const picture = h('span', { class: 'squares', 'aria-hidden': 'true' }, squares);
+    return searchLink(view, `team:${team}`, h('span', 'name', team), picture);
   });
   const key = legend({ high: 'High', medium: 'Medium', low: 'Low', clear: 'Clear' });
   return h('div', 'card figure', h('div', 'caption', h('h3', {}, 'Every namespace, by team'), key), grid, more);

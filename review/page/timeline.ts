@@ -38,12 +38,8 @@ export function revocationTimeline(view: View): Child {
   const shapes = [...bars].map(([bar, lines]) => {
     const x = (bar + 0.5) * step;
     if (tallest <= MOST_MARKS) return marks(lines, x, floor);
-    return svg(
-      'g',
-      {},
-      svg('title', {}, `${dateOf(bar)}: ${plural(lines.length, 'revocation')}`),
-      stacked(lines, x, step, floor, tallest),
-    );
+    const title = svg('title', {}, `${dateOf(bar)}: ${plural(lines.length, 'revocation')}`);
+    return svg('g', {}, title, stacked(lines, x, step, floor, tallest));
   });
   const every = Math.ceil(count / 7);
   const ticks = Array.from({ length: Math.ceil(count / every) }, (_, tick) => {
@@ -54,13 +50,8 @@ export function revocationTimeline(view: View): Child {
   });
   const summary = `${plural(revocations.length, 'revocation')} from ${dateOf(0)} to ${day(last * DAY_MS)}`;
   const axis = svg('line', { x1: 0, x2: WIDTH, y1: floor, y2: floor });
-  const chart = svg(
-    'svg',
-    { class: 'timeline', viewBox: `0 0 ${WIDTH} ${floor + 28}`, role: 'img', 'aria-label': summary },
-    axis,
-    ticks,
-    shapes,
-  );
+  const frame = { class: 'timeline', viewBox: `0 0 ${WIDTH} ${floor + 28}`, role: 'img', 'aria-label': summary };
+  const chart = svg('svg', frame, axis, ticks, shapes);
   const tallies = Map.groupBy(revocations, ({ outcome }) => outcome);
   const key = OUTCOMES.map(([outcome, tone, label]) => [
     tone,
@@ -74,11 +65,8 @@ export function revocationTimeline(view: View): Child {
 function marks(lines: readonly RevocationLine[], x: number, floor: number): Child {
   return lines.map(({ outcome, subject, role, namespace, removedAt }, index) => {
     const [, tone] = OUTCOMES.find(([name]) => name === outcome) ?? [];
-    const title = svg(
-      'title',
-      {},
-      `${day(removedAt)}: ${Object.values(subject).join()} lost ${role} in ${namespace}. ${outcome}.`,
-    );
+    const text = `${day(removedAt)}: ${Object.values(subject).join()} lost ${role} in ${namespace}. ${outcome}.`;
+    const title = svg('title', {}, text);
     return svg('circle', { class: tone, cx: x, cy: floor - (index + 0.6) * MARK, r: MARK * 0.38 }, title);
   });
 }

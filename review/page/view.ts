@@ -56,38 +56,31 @@ export function searchLink(view: View, text: string, ...children: Child[]): HTML
   return button;
 }
 
-/** Narrows a report to the items that hold every word of a query. `team:NAME` matches one team exactly. */
-export class Search {
-  readonly #texts = new WeakMap<object, string>();
-  readonly #report: Report;
-
-  constructor(report: Report) {
-    this.#report = report;
-  }
-
-  narrow(query: string, sections: readonly Section[]): Report {
+/** Returns a function that narrows a report to the items with every word of a query. `team:NAME` matches one team. */
+export function searcher(report: Report, sections: readonly Section[]): (query: string) => Report {
+  const texts = new WeakMap<object, string>();
+  const textOf = (section: Section, item: Item<Section>): string => {
+    const text =
+      texts.get(item) ??
+      [rowsOf(section, [item]).flat().join(' '), ...teamsOf(item).map((team) => `team:${team}`), '']
+        .join('\n')
+        .toLowerCase();
+    texts.set(item, text);
+    return text;
+  };
+  return (query) => {
     const words = query.toLowerCase().match(/\S+/g) ?? [];
-    if (words.length === 0) return this.#report;
+    if (words.length === 0) return report;
     const matches = (text: string): boolean =>
       words.every((word) =>
         word.startsWith('team:') ? text.includes(`\n${word}\n`) || text.includes('\nteam:*\n') : text.includes(word),
       );
     const narrowed = sections.map((section) => {
-      const items: readonly Item<Section>[] = this.#report[section];
-      return [section, items.filter((item) => matches(this.#textOf(section, item)))];
+      const items: readonly Item<Section>[] = report[section];
+      return [section, items.filter((item) => matches(textOf(section, item)))];
     });
-    return { ...this.#report, ...Object.fromEntries(narrowed) };
-  }
-
-  #textOf(section: Section, item: Item<Section>): string {
-    const text =
-      this.#texts.get(item) ??
-      [rowsOf(section, [item]).flat().join(' '), ...teamsOf(item).map((team) => `team:${team}`), '']
-        .join('\n')
-        .toLowerCase();
-    this.#texts.set(item, text);
-    return text;
-  }
+    return { ...report, ...Object.fromEntries(narrowed) };
+  };
 }
 
 /** What is cluster-wide concerns every team. */

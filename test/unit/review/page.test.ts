@@ -47,6 +47,7 @@ describe('the page for five environments', () => {
   test('opens with what needs action, and draws every grant, path and revocation of the report', async () => {
     const page = await open(toHtml(small));
     expect(await page.locator('h1').innerText()).toMatch(/^2 things need action/);
+    expect(await page.locator('.masthead .facts').innerText()).toContain(small.cluster);
     expect(await page.locator('section h3').first().innerText()).toBe('Locked out, but still gets in');
     const granted = small.access.filter(({ namespace }) => namespace);
     expect((await drawnGrants(page)).sort()).toEqual(
