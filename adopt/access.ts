@@ -7,8 +7,8 @@ import { canonicalSubject, describeSubject, type Subject, subjectsOf } from '../
 import { grantKey } from '../engine/access/grants.ts';
 import { allows, describeResource, permissionsBeyond, permissionsOf } from '../engine/access/permissions.ts';
 import { shellWord, some } from '../output/text.ts';
-import type { Decision, Drafted } from './decision.ts';
-import type { Survey } from './survey.ts';
+import type { Decision, Drafted, Survey } from './survey.ts';
+import { decisionsOn } from './survey.ts';
 
 type Roles = Readonly<Record<string, string>>;
 
@@ -44,10 +44,10 @@ export function draftAccess(survey: Survey, roles: Roles, objectTo: Objector): D
       const [entry, key] = [{ ...subject, role }, grantKey({ subject, role })];
       const full = entries.size >= LIMITS.grants && !entries.has(key);
       const objection = full ? `A request holds at most ${LIMITS.grants} grants. Use a group.` : objectTo(entry);
-      if (objection === undefined) entries.set(key, entry);
-      return objection === undefined
-        ? []
-        : [`No grant of ${role} is drafted for ${describeSubject(subject)}. ${objection}`];
+      if (objection !== undefined)
+        return `No grant of ${role} is drafted for ${describeSubject(subject)}. ${objection}`;
+      entries.set(key, entry);
+      return [];
     });
     for (const objection of objections) decide(objection);
     if (objections.length < outsiders.length)
@@ -70,10 +70,10 @@ function differencesOf({ rulesOf }: Survey, { roleRef }: Binding, role: string, 
   const [held, given] = [rulesOf(roleRef), rulesOf({ kind: CLUSTER_ROLES.kind, name: roles[role] ?? '' })];
   const [gained, lost] = [rightsBeyond(given, held), rightsBeyond(held, given)];
   const old = `${roleRef.kind} ${roleRef.name}`;
-  return [
-    ...(gained.length > 0 ? [`${role} ADDS rights that ${old} lacks: ${gained.join(', ')}.`] : []),
-    ...(lost.length > 0 ? [`${role} lacks rights that ${old} has: ${some(lost, 3)}.`] : []),
-  ].map((message) => ({ topic: 'access', message }));
+  return decisionsOn('access', [
+    gained.length > 0 && `${role} ADDS rights that ${old} lacks: ${gained.join(', ')}.`,
+    lost.length > 0 && `${role} lacks rights that ${old} has: ${some(lost, 3)}.`,
+  ]);
 }
 
 /** Lists what `rules` allow and `others` do not, as `secrets (get, list)`. */

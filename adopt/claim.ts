@@ -8,8 +8,8 @@ import type { Fleet } from '../engine/fleet.ts';
 import { childKey } from '../engine/render/child.ts';
 import { UsageError } from '../output/errors.ts';
 import { some } from '../output/text.ts';
-import type { Decision } from './decision.ts';
-import type { Survey } from './survey.ts';
+import type { Decision, Survey } from './survey.ts';
+import { decisionsOn } from './survey.ts';
 
 /** Returns the namespace, or throws a UsageError that says why it cannot be adopted. */
 export function adoptable(fleet: Fleet, name: string): KubeObject {
@@ -45,8 +45,7 @@ export function adopterOf(fleet: Fleet, kind: string, { metadata }: KubeObject, 
 }
 
 function guessTeam(fleet: Fleet, { name, labels }: KubeObject['metadata']): string {
-  const teams = new Map(fleet.all(TEAMS).map((team) => [team.metadata.name, team]));
-  const known = [...teams.keys()];
+  const known = fleet.all(TEAMS).map((team) => team.metadata.name);
   const prefixes = known.filter((team) => name.startsWith(`${team}-`));
   const candidates = new Set([...known.filter((team) => team === labels?.team), ...prefixes]);
   const [team, ...rivals] = candidates.size > 0 ? candidates : known;
@@ -83,5 +82,5 @@ export function obstacleDecisions(
           `${nameOf(object)} has a name that Berth uses. It is never taken over, so the request stalls with FieldConflict when it needs that name. Copy it to another name, then delete it.`,
       ),
   ];
-  return [...(owners ? [owned] : []), ...messages.map((message): Decision => ({ topic: 'adoption', message }))];
+  return [...(owners ? [owned] : []), ...decisionsOn('adoption', messages)];
 }

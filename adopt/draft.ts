@@ -22,12 +22,11 @@ import type { Reading } from '../plan/read.ts';
 import { readFleet } from '../plan/read.ts';
 import { draftAccess, type Objector } from './access.ts';
 import { adoptable, adopterOf, obstacleDecisions } from './claim.ts';
-import type { Decision } from './decision.ts';
 import { draftPodSecurity, draftTier, labelDecisions } from './labels.ts';
 import { draftNetwork } from './network.ts';
 import { draftSize } from './size.ts';
-import type { Survey } from './survey.ts';
-import { survey, surveyCluster } from './survey.ts';
+import type { Decision, Survey } from './survey.ts';
+import { decisionsOn, survey, surveyCluster } from './survey.ts';
 
 export interface Draft {
   readonly namespace: string;
@@ -58,21 +57,11 @@ function draft({ fleet, composition, owner, tier: chosen }: Adoption, survey: Su
   const teamDecisions = assumeTeam(fleet, team);
 
   const tier = draftTier(survey.namespace, chosen);
-  const base = {
-    namespace,
-    application: metadata.labels?.['app.kubernetes.io/part-of'] || undefined,
-    tier: tier.value,
-  };
+  const application = metadata.labels?.['app.kubernetes.io/part-of'] || undefined;
+  const header = { apiVersion: API_VERSION, kind, metadata: { name, namespace: team } };
   // Validation fills in defaults and freezes a spec, so each evaluation gets its own copy.
   const requestWith = (spec: object): Request =>
-    JSON.parse(
-      JSON.stringify({
-        apiVersion: API_VERSION,
-        kind,
-        metadata: { name, namespace: team },
-        spec: { ...base, ...spec },
-      }),
-    );
+    JSON.parse(JSON.stringify({ ...header, spec: { namespace, application, tier: tier.value, ...spec } }));
   const objectsOf = (spec: object): KubeObject[] => {
     const rendered = render(inputsOf(fleet.platform, requestWith(spec), fleet));
     return rendered.type === 'rendered' ? rendered.children.map(({ object }) => object) : [];
@@ -160,7 +149,7 @@ function judge(fleet: Fleet, namespace: string, request: Request): Decision[] {
   const messages = findings
     .filter(({ severity }) => severity !== 'waived')
     .map((finding) => `${isDenial(finding) ? 'Denied' : 'Warned about'} by ${describeFinding(finding)}`);
-  return [...(refusal ? [refusal] : []), ...messages].map((message) => ({ topic: 'policy', message }));
+  return decisionsOn('policy', [refusal, ...messages]);
 }
 
 const KIND = 'Environment';

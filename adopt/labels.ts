@@ -5,9 +5,9 @@ import { valueAt } from '../apis/path.ts';
 import { isStricter, POD_SECURITY_ENFORCE } from '../apis/pod-security.ts';
 import { DEFAULT_TIER, higherTier, type Tier } from '../apis/request.ts';
 import { some } from '../output/text.ts';
-import type { Decision, Drafted } from './decision.ts';
-import type { Survey } from './survey.ts';
-import { type PodSpec, podSpecOf } from './usage.ts';
+import type { Decision, Drafted, Survey } from './survey.ts';
+import { decisionsOn } from './survey.ts';
+import { containersOf, type PodSpec, podSpecOf } from './usage.ts';
 
 const TRACKED =
   /^(meta\.helm\.sh\/release-name|argocd\.argoproj\.io\/(tracking-id|instance)|(kustomize|helm)\.toolkit\.fluxcd\.io\/name)$/;
@@ -15,29 +15,19 @@ const TRACKED =
 /** Reports how adoption changes the namespace's labels, and any other tool that manages the namespace. */
 export function labelDecisions({ metadata }: KubeObject, rendered: Readonly<Record<string, string>>): Decision[] {
   const { labels = {}, annotations = {} } = metadata;
-  const decisions = Object.entries({ ...rendered, [LABELS.managedBy]: 'berth' })
+  const overwritten = Object.entries({ ...rendered, [LABELS.managedBy]: 'berth' })
     .filter(([key, value]) => key !== POD_SECURITY_ENFORCE && (labels[key] ?? value) !== value)
-    .map(
-      ([key, value]): Decision => ({
-        topic: 'labels',
-        message: `The label ${key}=${labels[key]} will be overwritten with ${value}.`,
-      }),
-    );
-
+    .map(([key, value]) => `The label ${key}=${labels[key]} will be overwritten with ${value}.`);
   const added = Object.entries(rendered).filter(([key]) => key !== POD_SECURITY_ENFORCE && !(key in labels));
   const list = [...added.map(([key, value]) => `${key}=${value}`), "Berth's own"].join(', ');
-  decisions.push({
-    topic: 'labels',
-    message: `These labels are added, and other namespaces' network policies may select by them: ${list}.`,
-  });
-
-  const tracker = Object.keys({ ...labels, ...annotations }).find((key) => TRACKED.test(key));
   const manager = labels[LABELS.managedBy] === undefined ? undefined : LABELS.managedBy;
-  if (tracker ?? manager) {
-    const message = `Another tool manages this namespace (see ${tracker ?? manager}). Have it let go without deleting the namespace, or it may undo Berth's labels or prune it.`;
-    decisions.push({ topic: 'labels', message });
-  }
-  return decisions;
+  const tracker = Object.keys({ ...labels, ...annotations }).find((key) => TRACKED.test(key)) ?? manager;
+  return decisionsOn('labels', [
+    ...overwritten,
+    `These labels are added, and other namespaces' network policies may select by them: ${list}.`,
+    tracker &&
+      `Another tool manages this namespace (see ${tracker}). Have it let go without deleting the namespace, or it may undo Berth's labels or prune it.`,
+  ]);
 }
 
 /** Keeps the namespace's current level if that is strict. `rendered` is the level that the platform would set. */
@@ -64,22 +54,17 @@ export function draftPodSecurity(
     ...(mustChoose ? [`To accept that, write ${rendered}.`] : []),
     'This lists such pods, and changes nothing:',
   ].join(' ');
-  const decision: Decision = {
-    topic: 'labels',
-    message,
-    command: `kubectl label --dry-run=server --overwrite namespace ${name} ${POD_SECURITY_ENFORCE}=${rendered}`,
-    undecided: mustChoose ? 'spec.podSecurity' : undefined,
-  };
-  return { value: undefined, decisions: [decision] };
+  const command = `kubectl label --dry-run=server --overwrite namespace ${name} ${POD_SECURITY_ENFORCE}=${rendered}`;
+  const undecided = mustChoose ? 'spec.podSecurity' : undefined;
+  return { value: undefined, decisions: [{ topic: 'labels', message, command, undecided }] };
 }
 
 /** The usual ways of breaking the baseline level. The API server's dry run finds the rest. */
 function reachesHost(pod: PodSpec): boolean {
-  const { containers = [], initContainers = [], volumes = [] } = pod;
   return (
     ['hostNetwork', 'hostPID', 'hostIPC'].some((field) => valueAt(pod, [field])) ||
-    volumes.some(({ hostPath }) => hostPath) ||
-    [...containers, ...initContainers].some(
+    pod.volumes?.some(({ hostPath }) => hostPath) ||
+    containersOf(pod).some(
       ({ securityContext, ports = [] }) => securityContext?.privileged || ports.some(({ hostPort }) => hostPort),
     )
   );

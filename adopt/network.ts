@@ -3,8 +3,7 @@ import { DIRECTIONS, type Direction, type Opening, openingsOf, PEER_FIELDS } fro
 import type { KubeObject } from '../apis/object.ts';
 import { EVERYTHING, governing, isOpenToAll, isolates } from '../engine/network/paths.ts';
 import { some } from '../output/text.ts';
-import type { Decision, Drafted } from './decision.ts';
-import type { Survey } from './survey.ts';
+import type { Decision, Drafted, Survey } from './survey.ts';
 
 type Network = Partial<Record<(typeof PEER_FIELDS)[Direction], NetworkPeer[]>>;
 

@@ -43,10 +43,9 @@ export async function planRelease(session: Session, name: string): Promise<Relea
     .filter(({ object }) => owners.has(markedOwner(object) ?? ''));
   const bound = owned.find(({ object }) => carriesGrants(object))?.object.metadata.name;
   if (bound) throw new UsageError(`Berth has yet to remove the binding ${bound} from ${name}. See berth doctor.`);
-  const [guardrails, others] = [
-    owned.filter(({ object }) => isGuardrail(object)),
-    owned.filter(({ object }) => !isGuardrail(object)),
-  ];
+  const { guardrails = [], others = [] } = Object.groupBy(owned, ({ object }) =>
+    isGuardrail(object) ? 'guardrails' : 'others',
+  );
   return { namespace, record, guardrails, others };
 }
 
@@ -80,11 +79,8 @@ export async function release(
 ): Promise<void> {
   // First drop the guardrails from the records, or the controller would recreate them.
   const unguarded = (one: OwnerRecord): string => JSON.stringify({ ...one, fences: undefined });
-  const dependents = dependentRecords(namespace).map((dependent) => [
-    dependentRecordKey(dependent.owner),
-    unguarded(dependent),
-  ]);
-  const annotations = { [ANNOTATIONS.record]: unguarded(record), ...Object.fromEntries(dependents) };
+  const annotations: Record<string, string> = { [ANNOTATIONS.record]: unguarded(record) };
+  for (const one of dependentRecords(namespace)) annotations[dependentRecordKey(one.owner)] = unguarded(one);
   const { name, resourceVersion } = namespace.metadata;
   await client.patch(NAMESPACES, { name }, { metadata: { resourceVersion, annotations } }, WRITE, signal);
   for (const { resource, object } of guardrails)

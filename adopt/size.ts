@@ -2,10 +2,20 @@ import { type KubeObject, nameOf } from '../apis/object.ts';
 import { valueAt } from '../apis/path.ts';
 import { formatCpu, formatMemory } from '../apis/quantity.ts';
 import { isA, LIMIT_RANGES, QUOTAS } from '../apis/resources.ts';
+import { isScoped } from '../apis/usage.ts';
 import { some } from '../output/text.ts';
-import type { Decision, Drafted } from './decision.ts';
-import type { Survey } from './survey.ts';
-import { type Amounts, amountsOf, autoscaled, podSpecOf, quotaAmounts, resourcesOf, usageOf } from './usage.ts';
+import type { Decision, Drafted, Survey } from './survey.ts';
+import { decisionsOn } from './survey.ts';
+import {
+  type Amounts,
+  amountsOf,
+  autoscaled,
+  containersOf,
+  podSpecOf,
+  quotaAmounts,
+  resourcesOf,
+  usageOf,
+} from './usage.ts';
 
 /** A rolling update runs a quarter more pods for a while. */
 const withRoomToRoll = (key: string, amount: bigint): bigint =>
@@ -42,25 +52,21 @@ export function draftSize(
   const unknown = maxima.map(([name]) => name).filter((name) => !/^(Deployment|StatefulSet)\//.test(name));
   const scaled = maxima.filter(([name]) => measured.has(name)).map(([name, most]) => `${name} at ${most} replicas`);
   const ranges = limits.filter((object) => isA(LIMIT_RANGES, object));
-  const risks = [
+  const risks = decisionsOn('size', [
     unread.length > 0 && `You may not list ${some(unread)}, so it is not known which size fits.`,
     unknown.length > 0 && `An autoscaler scales ${some(unknown)}, whose pods berth import cannot measure.`,
     fit.shortfalls.length > 0 &&
       `Even the largest size, ${fit.size}, is too small: ${fit.shortfalls.join('; ')}. What runs goes on running, but new pods or volumes may be refused. Ask the platform team for a larger size first.`,
     ...containerWarnings(survey, fit.defaults),
-  ].filter((risk) => risk !== false);
+  ]).map((risk): Decision => ({ ...risk, undecided: 'spec.size' }));
   const caps = [...fit.hard].map(([key, limit]) => `${key} ${format(key, limit)}`).join(', ');
-  const notes = [
+  const notes = decisionsOn('size', [
     `${risks.length > 0 ? `To accept the above, write size: ${fit.size}. It` : `The size ${fit.size}`} caps the namespace at ${caps}.`,
     scaled.length > 0 && `Autoscaled workloads are counted at their maximum: ${some(scaled)}.`,
     limits.length > 0 && `${some(limits.map(nameOf))} will go on applying, beside Berth's own quota and limits.`,
     containerDefaults(ranges).size > 0 && `Containers keep the defaults of ${some(ranges.map(nameOf))}.`,
-  ].filter((note) => note !== false);
-  const decisions = [
-    ...risks.map((message): Decision => ({ topic: 'size', message, undecided: 'spec.size' })),
-    ...notes.map((message): Decision => ({ topic: 'size', message })),
-  ];
-  return { value: fit.size, decisions };
+  ]);
+  return { value: fit.size, decisions: [...risks, ...notes] };
 }
 
 function fitOf({ consumers, limits }: Survey, size: string, objects: readonly KubeObject[]): Fit {
@@ -88,7 +94,7 @@ function hardLimits(objects: readonly KubeObject[]): Amounts {
   const quotas = objects.filter((object) => isA(QUOTAS, object));
   const ascending = (scoped: boolean): [string, bigint][] =>
     quotas
-      .filter(({ spec }) => Boolean(valueAt(spec, ['scopes', 0]) ?? valueAt(spec, ['scopeSelector'])) === scoped)
+      .filter((quota) => isScoped(quota) === scoped)
       .flatMap((quota) => [...quotaAmounts(quota, ['spec', 'hard'])])
       .sort(([, a], [, b]) => Number(a - b));
   return new Map([...ascending(true), ...ascending(false).reverse()].sort(([a], [b]) => a.localeCompare(b)));
@@ -109,20 +115,19 @@ function containerDefaults(objects: readonly KubeObject[]): Amounts {
 }
 
 /** Warns about default limits, which affect a container only at its next start, possibly long after adoption. */
-function containerWarnings({ consumers, limits }: Survey, defaults: Amounts): string[] {
+function containerWarnings({ consumers, limits }: Survey, defaults: Amounts): (string | false)[] {
   const kept = containerDefaults(limits);
   const containers = consumers
     .filter(
       ({ kind, metadata }) =>
         kind !== 'Pod' || !metadata.ownerReferences?.some((owner) => /^(Replica|Stateful)Set$/.test(owner.kind)),
     )
-    .flatMap((object) => {
-      const { containers = [], initContainers = [] } = podSpecOf(object) ?? {};
-      return [...containers, ...initContainers].map((container) => ({
+    .flatMap((object) =>
+      containersOf(podSpecOf(object)).map((container) => ({
         name: `${nameOf(object)} (${container.name})`,
         own: resourcesOf(container, kept),
-      }));
-    });
+      })),
+    );
   return [...defaults]
     .filter(([key]) => key.startsWith('limits.'))
     .flatMap(([key, limit]) => {
@@ -133,14 +138,10 @@ function containerWarnings({ consumers, limits }: Survey, defaults: Amounts): st
       const names = (chosen: typeof containers): string => some(chosen.map(({ name }) => name));
       const amount = `${resource} limit of ${format(key, limit)}`;
       return [
-        ...(refused.length > 0
-          ? [
-              `New pods of ${names(refused)} WILL BE REFUSED: they request more than the default ${amount}. Give them a limit first.`,
-            ]
-          : []),
-        ...(capped.length > 0
-          ? [`New pods of ${names(capped)} will get a default ${amount}. Give them a limit first if they need more.`]
-          : []),
+        refused.length > 0 &&
+          `New pods of ${names(refused)} WILL BE REFUSED: they request more than the default ${amount}. Give them a limit first.`,
+        capped.length > 0 &&
+          `New pods of ${names(capped)} will get a default ${amount}. Give them a limit first if they need more.`,
       ];
     });
 }

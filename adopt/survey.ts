@@ -13,7 +13,7 @@ import {
   typeOf,
 } from '../apis/resources.ts';
 import { Discovery, type ServedResource } from '../kube/discovery.ts';
-import { isApiError } from '../kube/errors.ts';
+import { ignoring } from '../kube/errors.ts';
 import type { Reading } from '../plan/read.ts';
 
 const CONSUMERS = [
@@ -75,11 +75,7 @@ export async function survey(
 ): Promise<Survey> {
   const list = <T extends KubeObject>(resource: Resource & { namespaced?: boolean }): Promise<T[]> =>
     client.list<T>(resource, resource.namespaced === false ? {} : { namespace: namespace.metadata.name }, signal);
-  const ifAllowed = (resource: Resource): Promise<KubeObject[] | undefined> =>
-    list(resource).catch((error: unknown) => {
-      if (isApiError(error, 403)) return undefined;
-      throw error;
-    });
+  const ifAllowed = (resource: Resource) => list(resource).catch(ignoring(403));
   const [bindings, roles, policies, limits, consumers, others] = await Promise.all([
     list<Binding>(ROLE_BINDINGS),
     list<RbacRole>(ROLES),
@@ -99,4 +95,25 @@ export async function survey(
     rulesOf: ({ kind, name }) =>
       (kind === CLUSTER_ROLES.kind ? clusterRoles : roles).find(({ metadata }) => metadata.name === name)?.rules ?? [],
   };
+}
+
+/** Something that a person should review or decide before adopting a namespace. */
+export interface Decision {
+  readonly topic: 'team' | 'tier' | 'adoption' | 'access' | 'network' | 'size' | 'labels' | 'policy';
+  readonly message: string;
+  /** The field that is drafted as UNDECIDED because of this, such as `spec.size`. */
+  readonly undecided?: string;
+  /** What to run once it is decided, or to find out more. */
+  readonly command?: string;
+}
+
+/** One part of a draft. */
+export interface Drafted<T> {
+  readonly value: T;
+  readonly decisions: readonly Decision[];
+}
+
+/** A decision for each message. Skips `false`, so that a list can hold `condition && message`. */
+export function decisionsOn(topic: Decision['topic'], messages: readonly (string | false | undefined)[]): Decision[] {
+  return messages.flatMap((message) => (message ? [{ topic, message }] : []));
 }

@@ -35,13 +35,8 @@ export function amountsOf(quantities: unknown, prefix = ''): Amounts {
 
 /** In a quota, a bare `cpu` or `memory` means requests, and `count/pods` is another name for `pods`. */
 export function quotaAmounts(quota: KubeObject, path: Path): Amounts {
-  const amounts = [...amountsOf(valueAt(quota, path))];
-  return new Map(
-    amounts.map(([key, amount]) => [
-      key.replace(/^(cpu|memory)$/, 'requests.$1').replace(/^count\/(?=pods$)/, ''),
-      amount,
-    ]),
-  );
+  const canonical = (key: string) => key.replace(/^(cpu|memory)$/, 'requests.$1').replace(/^count\/(?=pods$)/, '');
+  return new Map([...amountsOf(valueAt(quota, path))].map(([key, amount]) => [canonical(key), amount]));
 }
 
 export function podSpecOf(object: KubeObject): PodSpec | undefined {
@@ -50,6 +45,11 @@ export function podSpecOf(object: KubeObject): PodSpec | undefined {
   const finished = ['Succeeded', 'Failed'].includes(String(valueAt(object, ['status', 'phase'])));
   return isRecord(spec) && !finished ? spec : undefined;
 }
+
+export const containersOf = (pod?: PodSpec): Container[] => [
+  ...(pod?.containers ?? []),
+  ...(pod?.initContainers ?? []),
+];
 
 /** What a container is given. A request that is left out equals the container's own limit, and else the default. */
 export function resourcesOf({ resources }: Container, defaults: Amounts): Amounts {

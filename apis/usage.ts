@@ -32,11 +32,14 @@ export function recordedUsage({ reserved, outside = [] }: OwnerRecord): Usage {
   return { environments: reserved ? 1n : 0n, databases: BigInt(outside.length), cpu, memory };
 }
 
+/** Whether a ResourceQuota covers only some pods. */
+export function isScoped({ spec }: KubeObject): boolean {
+  return Boolean(valueAt(spec, ['scopes', 0]) ?? valueAt(spec, ['scopeSelector']));
+}
+
 /** The lowest CPU and memory among the unscoped quotas. `section` selects `spec.hard` or `status.used`. */
 export function quotaUsage(objects: readonly KubeObject[], section: readonly string[] = ['spec', 'hard']): Usage {
-  const scoped = (quota: KubeObject): unknown =>
-    valueAt(quota, ['spec', 'scopes', 0]) ?? valueAt(quota, ['spec', 'scopeSelector']);
-  const quotas = objects.filter((object) => isA(QUOTAS, object) && !scoped(object));
+  const quotas = objects.filter((object) => isA(QUOTAS, object) && !isScoped(object));
   const tightest = (name: string): bigint =>
     quotas
       .flatMap((quota) => [name, `requests.${name}`].map((key) => valueAt(quota, [...section, key])))

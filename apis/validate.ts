@@ -30,23 +30,18 @@ export class Validator {
     logger: false,
     formats: { 'date-time': (text: string): boolean => parseTime(text) !== undefined },
     keywords: [
-      {
-        keyword: 'exactlyOne',
-        type: 'object',
-        validate: (fields: string[], data: object) => countSet(fields, data) === 1,
-      },
-      {
-        keyword: 'atMostOne',
-        type: 'object',
-        validate: (fields: string[], data: object) => countSet(fields, data) <= 1,
-      },
+      { keyword: 'exactlyOne', type: 'object', validate: (keys: string[], data: object) => countSet(keys, data) === 1 },
+      { keyword: 'atMostOne', type: 'object', validate: (keys: string[], data: object) => countSet(keys, data) <= 1 },
       { keyword: 'distinctBy', type: 'array', validate: isDistinctBy },
     ],
   });
 
   /** Like the API server, this drops the manifest's nulls and fills in its defaults, in place. */
   validate(kind: Kind, manifest: unknown): Violation[] {
-    const { schema, validate } = this.#compiled.get(kind) ?? this.#compile(kind);
+    const { schema, validate } = this.#compiled.getOrInsertComputed(kind, () => {
+      const schema = documentSchema(kind);
+      return { schema, validate: this.#ajv.compile(toJsonSchema(schema, ownKeywords)) };
+    });
     dropNulls(manifest, schema);
     if (validate(manifest)) return [];
     const errors = validate.errors ?? [];
@@ -55,18 +50,9 @@ export class Validator {
     const telling = errors.filter(({ instancePath }) => !parentsOf(instancePath).some((parent) => tooLong.has(parent)));
     // A value of the wrong type or form fails several keywords, and one of them says enough.
     const violations = new Map<string, Violation>();
-    for (const violation of telling.map((error) => toViolation(error, manifest))) {
-      const key = formatPath(violation.path);
-      if (!violations.has(key)) violations.set(key, violation);
-    }
+    for (const one of telling.map((error) => toViolation(error, manifest)))
+      violations.getOrInsert(formatPath(one.path), one);
     return [...violations.values()];
-  }
-
-  #compile(kind: Kind): { schema: Schema; validate: ValidateFunction } {
-    const schema = documentSchema(kind);
-    const compiled = { schema, validate: this.#ajv.compile(toJsonSchema(schema, ownKeywords)) };
-    this.#compiled.set(kind, compiled);
-    return compiled;
   }
 }
 
@@ -114,12 +100,8 @@ function toViolation(error: ErrorObject, manifest: unknown): Violation {
   switch (error.keyword) {
     case 'additionalProperties': {
       const choices = Object.keys(error.parentSchema?.properties ?? {});
-      return {
-        type: 'unknown',
-        path: [...path, error.params.additionalProperty],
-        message: 'is not a known field',
-        choices,
-      };
+      const field = [...path, error.params.additionalProperty];
+      return { type: 'unknown', path: field, message: 'is not a known field', choices };
     }
     case 'required':
       return { type: 'missing', path: [...path, error.params.missingProperty], message: 'is required' };

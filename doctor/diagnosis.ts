@@ -39,8 +39,6 @@ export const REINSTALL =
   'Apply the install again: berth manifests --image IMAGE | kubectl apply --server-side --force-conflicts -f -';
 export const SEE_CONTROLLER =
   'See why the controller is not working: kubectl -n berth-system describe pods, then its logs.';
-export const FINISH_FINALIZER =
-  'Get the controller that owns the finalizer running, or remove the finalizer if that controller is gone.';
 
 export interface CheckResult {
   readonly check: string;

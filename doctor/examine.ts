@@ -1,23 +1,20 @@
 import { isApiError } from '../kube/errors.ts';
 import type { CheckResult, Diagnosis, Examination } from './diagnosis.ts';
 import { checkCrds, checkGuard, checkLeader, checkRights } from './install.ts';
-import { checkNamespaces } from './namespaces.ts';
-import { checkRequests } from './requests.ts';
+import { checkNamespaces, checkRequests } from './requests.ts';
 import type { Scope } from './scope.ts';
 import { readScope, requireNamed } from './scope.ts';
 
 /** Runs every check, side by side. */
 export async function examine(examination: Examination, scope: Scope): Promise<CheckResult[]> {
   const requests = await readScope(examination, scope);
+  const filed = requests.filter(({ metadata }) => metadata.namespace).length;
   const results = await Promise.all([
     attempt('CRDs', checkCrds(examination)),
     attempt("Controller's rights", checkRights(examination)),
     attempt('Guard', checkGuard(examination)),
     attempt('Leader', checkLeader(examination)),
-    attempt(
-      `Requests (${requests.filter(({ metadata }) => metadata.namespace).length})`,
-      checkRequests(examination, scope, requests),
-    ),
+    attempt(`Requests (${filed})`, checkRequests(examination, scope, requests)),
     attempt('Namespaces', checkNamespaces(examination, scope, requests)),
   ]);
   const uninstalled = results.some(({ diagnoses }) => diagnoses.some(({ code }) => code === 'CrdMissing'));

@@ -4,7 +4,7 @@ import { crdName } from '../apis/crd.ts';
 import { API_VERSION } from '../apis/kind.ts';
 import { LEASE, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
-import { type Path, valueAt } from '../apis/path.ts';
+import { valueAt } from '../apis/path.ts';
 import { ACCESS_REVIEWS, CRDS, isA, resourceNamed, typeOf } from '../apis/resources.ts';
 import { identityOf } from '../apis/subject.ts';
 import { attributesOf, permissionsOf } from '../engine/access/permissions.ts';
@@ -42,7 +42,8 @@ function checkOwnCrds(examination: Examination): Promise<Diagnosis[]> {
         return { code: 'CrdMissing', problem: 'It is being deleted.', fix: `Wait until it is gone. ${REINSTALL}` };
       }
       const version = (crd: KubeObject) =>
-        listAt(crd, ['spec', 'versions'])
+        [valueAt(crd, ['spec', 'versions'])]
+          .flat()
           .filter((each) => valueAt(each, ['storage']))
           .map((each) => ['name', 'served', 'schema', 'subresources'].map((field) => valueAt(each, [field])));
       if (isDeepStrictEqual(version(wanted), version(live))) return undefined;
@@ -87,11 +88,6 @@ function withoutDefaults(spec: unknown): unknown {
   const keep = (key: string, value: unknown): unknown =>
     isDeepStrictEqual(value, GUARD_DEFAULTS[key]) ? undefined : value;
   return JSON.parse(JSON.stringify(spec ?? {}, keep));
-}
-
-function listAt(root: unknown, path: Path): unknown[] {
-  const value = valueAt(root, path);
-  return Array.isArray(value) ? value : [];
 }
 
 export async function checkLeader({ client, signal }: Examination): Promise<Diagnosis[]> {

@@ -3,7 +3,7 @@ import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
 import type { Request } from '../apis/request.ts';
 import { TEAMS } from '../apis/team.ts';
 import type { Platform } from '../engine/platform.ts';
-import { isApiError } from '../kube/errors.ts';
+import { ignoring, isApiError } from '../kube/errors.ts';
 import { UsageError } from '../output/errors.ts';
 import type { Examination } from './diagnosis.ts';
 
@@ -52,9 +52,7 @@ export async function requireNamed({ client, signal }: Examination, { team, name
   if (name !== undefined)
     throw new UsageError(`There is no request named ${name}${team ? ` in the team ${team}` : ''}.`);
   if (team === undefined) return;
-  const exists = await client.get(TEAMS, { name: team }, signal).catch((error) => {
-    if (!isApiError(error, 403)) throw error;
-    return true;
-  });
-  if (!exists) throw new UsageError(`There is no Team ${team}.`);
+  // A caller who may not read the Team cannot tell whether it exists.
+  const exists = await client.get(TEAMS, { name: team }, signal).then(Boolean, ignoring(403));
+  if (exists === false) throw new UsageError(`There is no Team ${team}.`);
 }

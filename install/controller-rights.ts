@@ -29,28 +29,19 @@ export function controllerRules({ compositions }: Platform): RbacRule[] {
   const named = (rules: RbacRule[], names: string[]): RbacRule[] =>
     rules.map((rule) => ({ ...rule, resourceNames: [...new Set(names)] }));
   const apis = compositions.map(({ api }) => api);
+  const created = compositions.flatMap(({ creates }) => creates);
+  const retired = compositions.flatMap(({ retired }) => retired);
+  const retiredAccounts = retired.filter(({ kind }) => kind === 'ServiceAccount');
   const bindable = [TEAM_ROLES.owner, ...compositions.flatMap(({ roles }) => Object.values(roles))];
   return [
     ...on([...READ, 'patch'], apis),
     ...on(READ, [TEAMS, LOCKOUTS, POLICY_EXCEPTIONS]),
     ...allow(['patch'], byGroup([...apis, TEAMS, LOCKOUTS, POLICY_EXCEPTIONS], '/status')),
     ...on([...READ, 'create', 'delete'], [REVOCATIONS]),
-    ...on(
-      [...READ, 'create', 'patch', 'delete'],
-      [NAMESPACES, ROLE_BINDINGS, ...compositions.flatMap(({ creates }) => creates)],
-    ),
-    ...on(
-      [...READ, 'delete'],
-      compositions.flatMap(({ retired }) => retired),
-    ),
+    ...on([...READ, 'create', 'patch', 'delete'], [NAMESPACES, ROLE_BINDINGS, ...created]),
+    ...on([...READ, 'delete'], retired),
     // Kubernetes makes the default account, so Berth takes its own fields off that rather than deleting it.
-    ...named(
-      on(
-        ['patch'],
-        compositions.flatMap(({ retired }) => retired).filter(({ kind }) => kind === 'ServiceAccount'),
-      ),
-      ['default'],
-    ),
+    ...named(on(['patch'], retiredAccounts), ['default']),
     ...named(on(['bind'], [CLUSTER_ROLES]), bindable),
     // To prove that access is gone, and to name what still gives it.
     ...on(['create'], [ACCESS_REVIEWS]),

@@ -8,7 +8,6 @@ import type { Platform } from '../engine/platform.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { ControllerRights } from './controller-rights.ts';
 import { Guard } from './guard.ts';
-import { Reviewer } from './reviewer.ts';
 import { Roles } from './roles.ts';
 import { Workload, type WorkloadProps } from './workload.ts';
 
@@ -30,7 +29,6 @@ export class Install extends Chart {
     });
     for (const kind of platform.kinds) new Crd(this, kind.plural, kind);
     new Roles(this, 'shipped-roles', platform);
-    new Reviewer(this, 'reviewer-role', platform);
     new ControllerRights(this, 'controller-rights', platform);
     new Guard(this, 'guard-policies', platform);
     new Workload(this, 'controller-workload', { ...props, image, replicas });

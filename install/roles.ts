@@ -2,10 +2,20 @@ import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
 import { RBAC_PREFIX } from '../apis/marks.ts';
 import type { RbacRule } from '../apis/rbac.ts';
-import { RBAC_GROUP } from '../apis/resources.ts';
+import {
+  AUTOSCALERS,
+  CLUSTER_ROLE_BINDINGS,
+  CLUSTER_ROLES,
+  isA,
+  NAMESPACES,
+  RBAC_GROUP,
+  SEALED,
+  SECRETS,
+} from '../apis/resources.ts';
 import { SHIPPED_ROLES } from '../compositions/roles.ts';
 import { TEAM_ROLES } from '../engine/access/grants.ts';
-import type { Platform } from '../engine/platform.ts';
+import { childResources, type Platform } from '../engine/platform.ts';
+import { CONTENTS } from './reviewed.ts';
 import { allow, byGroup, READ, WRITE } from './rules.ts';
 
 const WORKLOADS = {
@@ -57,17 +67,25 @@ const DEVELOPER = [
 
 const DEPLOYER = [...allow(WRITE, WIRING), ...allow(['create', 'update', 'patch'], { core: ['events'] })];
 
-/** The roles that Berth binds. Each gathers the ClusterRoles labelled `berth.dev/aggregate-to-<name>: "true"`. */
+/** The shipped roles. Each that Berth binds aggregates the ClusterRoles labelled `berth.dev/aggregate-to-<name>: "true"`. */
 export class Roles extends Construct {
-  constructor(scope: Construct, id: string, { compositions }: Platform) {
+  constructor(scope: Construct, id: string, platform: Platform) {
     super(scope, id);
     const { viewer, developer, deployer } = SHIPPED_ROLES;
     this.#role(viewer, VIEWER, [viewer]);
     this.#role(developer, DEVELOPER, [viewer, developer]);
     this.#role(deployer, DEPLOYER, [viewer, developer, deployer]);
-    const requests = byGroup(compositions.map(({ api }) => api));
+    const requests = byGroup(platform.compositions.map(({ api }) => api));
     const owner = [...allow([...READ, ...WRITE], requests), ...allow(READ, { core: ['events'] })];
     this.#role(TEAM_ROLES.owner, owner, [TEAM_ROLES.owner]);
+
+    // A read-only role for `berth review`, `berth plan` and `berth import`. It is bound to nobody, and reads no Secret.
+    const children = childResources(platform).filter((resource) => !isA(SECRETS, resource));
+    const readable = [...platform.kinds, NAMESPACES, CLUSTER_ROLES, CLUSTER_ROLE_BINDINGS, ...SEALED, ...children];
+    new k8s.KubeClusterRole(this, 'reviewer', {
+      metadata: { name: `${RBAC_PREFIX}reviewer` },
+      rules: [...allow(READ, byGroup(readable)), ...allow(['list'], byGroup([...CONTENTS, AUTOSCALERS]))],
+    });
   }
 
   #role(name: string, rules: RbacRule[], gathers: readonly string[]): void {

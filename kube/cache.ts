@@ -1,13 +1,11 @@
 import type { KubeObject, Ref, Resource } from '../apis/object.ts';
 import { isFinalized, type KubeClient } from './client.ts';
 import { type ApiError, isApiError } from './errors.ts';
-import { type Change, Mirror, type Origin } from './mirror.ts';
+import { type Change, type ChangeListener, Mirror, type Origin } from './mirror.ts';
 import { matcher, type Selection } from './paths.ts';
 import { type Indexes, keyOf, type Packed, pack, Store } from './store.ts';
 import { Watcher } from './watcher.ts';
 import type { WatchEvent } from './wire.ts';
-
-export type { Origin };
 
 export interface CacheOptions<T> extends Selection {
   /**
@@ -23,8 +21,6 @@ export interface CacheOptions<T> extends Selection {
  * keeps trying.
  */
 export type CacheState = { type: 'syncing' } | { type: 'synced' } | { type: 'failed'; error: ApiError };
-
-export type ChangeListener<T> = (before: T | undefined, after: T | undefined, origin: Origin) => void;
 
 /**
  * An informer-style cache of one kind. A write made through it is visible to the next read, and is reported with the

@@ -1,11 +1,11 @@
 import type { KubeObject, Ref, Resource } from '../apis/object.ts';
 import { valueAt } from '../apis/path.ts';
-import type { Answer } from './attempt.ts';
-import { ApiError, type Call, isApiError, NoAnswer, unanswered } from './errors.ts';
+import { ApiError, type Call, ignoring, isApiError, NoAnswer, unanswered } from './errors.ts';
 import { ListReader } from './list-reader.ts';
 import type { Selection } from './paths.ts';
 import { collectionPath, isAddressable, objectPath, query } from './paths.ts';
 import { Throttle } from './throttle.ts';
+import type { Answer } from './transport.ts';
 import { type Exchange, Transport, type TransportOptions } from './transport.ts';
 import { bodyOf, encode, eventOf, refusalOf, type WatchEvent } from './wire.ts';
 
@@ -82,13 +82,13 @@ export class KubeClient {
 
   get<T extends KubeObject>(resource: Resource, ref: Ref, signal: AbortSignal): Promise<T | undefined> {
     const exchange: Exchange = { method: 'GET', path: objectPath(resource, ref) };
-    return this.#call<T>({ verb: 'get', resource, ref }, exchange, undefined, signal).catch(absent);
+    return this.#call<T>({ verb: 'get', resource, ref }, exchange, undefined, signal).catch(ignoring(404));
   }
 
   /** Reads a non-resource path, such as `/version`. `kind` names it in errors. */
   read<T>(kind: string, path: string, signal: AbortSignal): Promise<T | undefined> {
     const call: Call = { verb: 'get', resource: { apiVersion: '', kind, plural: path } };
-    return this.#call<T>(call, { method: 'GET', path }, undefined, signal).catch(absent);
+    return this.#call<T>(call, { method: 'GET', path }, undefined, signal).catch(ignoring(404));
   }
 
   async list<T extends KubeObject, R = T>(
@@ -187,8 +187,7 @@ export class KubeClient {
     { manager, subresource }: WriteOptions & { readonly subresource?: string },
     signal: AbortSignal,
   ): Promise<T> {
-    const parameters = writeQuery(manager);
-    const path = `${objectPath(resource, ref)}${subresource ? `/${subresource}` : ''}${parameters}`;
+    const path = `${objectPath(resource, ref)}${subresource ? `/${subresource}` : ''}${writeQuery(manager)}`;
     const contentType = `application/${Array.isArray(patch) ? 'json' : 'merge'}-patch+json`;
     return this.#call({ verb: 'patch', resource, ref }, { method: 'PATCH', path, contentType }, patch, signal);
   }
@@ -202,7 +201,9 @@ export class KubeClient {
   ): Promise<T | undefined> {
     const options = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };
     const exchange: Exchange = { method: 'DELETE', path: objectPath(resource, ref) };
-    const answer = await this.#call<T>({ verb: 'delete', resource, ref }, exchange, options, signal).catch(absent);
+    const answer = await this.#call<T>({ verb: 'delete', resource, ref }, exchange, options, signal).catch(
+      ignoring(404),
+    );
     return answer?.metadata?.deletionTimestamp && !isFinalized(answer) ? answer : undefined;
   }
 
@@ -255,9 +256,4 @@ export function isFinalized(object: KubeObject): boolean {
 /** Field validation parses each body a second time only to warn, and an apply refuses unknown fields anyway. */
 function writeQuery(fieldManager: string, force?: boolean): string {
   return query({ fieldManager, force, fieldValidation: 'Ignore' });
-}
-
-function absent(error: unknown): undefined {
-  if (isApiError(error, 404)) return undefined;
-  throw error;
 }

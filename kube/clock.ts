@@ -47,19 +47,23 @@ export function at(clock: Clock, time: number, callback: () => void): Cancel {
   return () => cancel();
 }
 
-/** Rejects with the signal's reason if it aborts first. */
-export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+/** Waits until `start` calls back. If the signal aborts first, it cancels the wait and rejects with the reason. */
+export function waitFor(start: (done: () => void) => Cancel, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const abort = () => {
       cancel();
       reject(signal.reason);
     };
-    const cancel = clock.after(ms, () => {
+    const cancel = start(() => {
       signal.removeEventListener('abort', abort);
       resolve();
     });
     setMaxListeners(0, signal);
     signal.addEventListener('abort', abort, { once: true });
   });
+}
+
+export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+  return waitFor((done) => clock.after(ms, done), signal);
 }

@@ -27,8 +27,8 @@ export class Discovery {
 
   /** Resolves to undefined if the server has no such kind. */
   async resolve(apiVersion: string, kind: string, signal: AbortSignal): Promise<ServedResource | undefined> {
-    const named = (resource: ServedResource) => resource.kind === kind;
-    return this.#served.get(apiVersion)?.find(named) ?? (await this.all(apiVersion, signal)).find(named);
+    if (!this.known(apiVersion, kind)) await this.all(apiVersion, signal);
+    return this.known(apiVersion, kind);
   }
 
   /** Fetches every kind of one group version, and refreshes the remembered ones. */

@@ -59,6 +59,13 @@ export function isApiError(error: unknown, ...codes: number[]): error is ApiErro
   return error instanceof ApiError && (codes.length === 0 || codes.includes(error.code));
 }
 
+/** For `catch`: turns an ApiError with one of `codes` into undefined, and rethrows anything else. */
+export function ignoring(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!isApiError(error, ...codes)) throw error;
+  };
+}
+
 /** The kubeconfig is missing, malformed or yields no credentials. The message never quotes the file. */
 export class KubeconfigError extends Error {
   override readonly name = 'KubeconfigError';

@@ -1,4 +1,5 @@
 import { NoAnswer } from './errors.ts';
+import { parseJson } from './wire.ts';
 
 const ITEM_DEPTH = 3;
 
@@ -49,17 +50,10 @@ export class ListReader {
       this.envelope += `${piece.slice(start, index)}0`;
       return index;
     }
-    this.#onItem(parseItem(this.#item + piece.slice(start, index + 1)));
+    const item = parseJson(this.#item + piece.slice(start, index + 1));
+    if (!item) throw new NoAnswer('the answer is not JSON');
+    this.#onItem(item);
     this.#item = '';
     return index + 1;
-  }
-}
-
-/** A syntax error would quote the text, so none is let out. */
-function parseItem(text: string): object {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new NoAnswer('the answer is not JSON');
   }
 }

@@ -4,6 +4,8 @@ import type { Packed, Store } from './store.ts';
 
 export type Origin = 'initial' | 'watch' | 'own';
 
+export type ChangeListener<T> = (before: T | undefined, after: T | undefined, origin: Origin) => void;
+
 /** The state of one key at one resource version. Without `packed`, the object left the cache. */
 export interface Change {
   readonly key: string;
@@ -31,13 +33,13 @@ interface Hold {
  */
 export class Mirror<T extends KubeObject> {
   readonly #store: Store<T>;
-  readonly #report: (before: T | undefined, after: T | undefined, origin: Origin) => void;
+  readonly #report: ChangeListener<T>;
   readonly #tombstones = new Map<string, Tombstone>();
   readonly #holds = new Map<string, Hold>();
   /** The watch has delivered everything up to this version. */
   #position = 0;
 
-  constructor(store: Store<T>, report: (before: T | undefined, after: T | undefined, origin: Origin) => void) {
+  constructor(store: Store<T>, report: ChangeListener<T>) {
     this.#store = store;
     this.#report = report;
   }
@@ -77,9 +79,7 @@ export class Mirror<T extends KubeObject> {
 
   /** Defers a key's watch events until `release`, since one of them may turn out to be our own write. */
   hold(key: string): void {
-    const hold = this.#holds.get(key) ?? { writers: 0, changes: [] };
-    hold.writers++;
-    this.#holds.set(key, hold);
+    this.#holds.getOrInsert(key, { writers: 0, changes: [] }).writers++;
   }
 
   release(key: string): void {

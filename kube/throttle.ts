@@ -1,5 +1,4 @@
-import { setMaxListeners } from 'node:events';
-import { sleep, systemClock } from './clock.ts';
+import { sleep, systemClock, waitFor } from './clock.ts';
 
 const MAX_IN_FLIGHT = 96;
 const MIN_IN_FLIGHT = 2;
@@ -21,19 +20,10 @@ export class Throttle {
       this.#inFlight++;
       return;
     }
-    await new Promise<void>((resolve, reject) => {
-      const admit = () => {
-        signal.removeEventListener('abort', abort);
-        resolve();
-      };
-      const abort = () => {
-        this.#waiting.delete(admit);
-        reject(signal.reason);
-      };
-      setMaxListeners(0, signal);
-      signal.addEventListener('abort', abort, { once: true });
+    await waitFor((admit) => {
       this.#waiting.add(admit);
-    });
+      return () => this.#waiting.delete(admit);
+    }, signal);
     if (this.#pauseLeft(kind) <= 0) return;
     this.leave();
     return this.enter(kind, signal);

@@ -1,5 +1,7 @@
-import type { OutgoingHttpHeaders } from 'node:http';
-import { type Answer, Attempt } from './attempt.ts';
+import { setMaxListeners } from 'node:events';
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import type { Readable } from 'node:stream';
+import type { Cancel, Channel, Outgoing, Receiver } from './connections.ts';
 import { Connections, TurnedAway } from './connections.ts';
 import { type Certificates, Credentials, type Identity } from './credentials.ts';
 import { isApiError, NoAnswer } from './errors.ts';
@@ -81,7 +83,7 @@ export class Transport {
     const attempt = new Attempt(exchange.deadlineMs ?? deadlineMs, signal, exchange.onData);
     this.#start(attempt, exchange, identity).catch(attempt.fail);
     try {
-      const answer = await attempt.answer;
+      const answer = await attempt.outcome.promise;
       onResponse?.(exchange.method, answer.status, this.#host);
       return answer;
     } catch (error) {
@@ -114,5 +116,71 @@ export class Transport {
       this.#connections = new Connections(this.target.cluster, certificates);
     }
     return this.#connections;
+  }
+}
+
+export interface Answer {
+  readonly status: number;
+  readonly retryAfter?: string;
+  readonly text: string;
+}
+
+/** One request and its answer. It fails when the signal aborts, or when nothing arrives for `deadlineMs`. */
+class Attempt implements Receiver {
+  readonly outcome = Promise.withResolvers<Answer>();
+  pending = true;
+  readonly #signal: AbortSignal;
+  readonly #deadline: NodeJS.Timeout;
+  readonly #onData?: (text: string) => void;
+  #cancel?: Cancel;
+  #text = '';
+
+  constructor(deadlineMs: number, signal: AbortSignal, onData?: (text: string) => void) {
+    this.#signal = signal;
+    this.#onData = onData;
+    this.#deadline = setTimeout(() => this.#end(new NoAnswer(`silent for ${deadlineMs / 1000} s`), true), deadlineMs);
+    setMaxListeners(0, signal);
+    signal.addEventListener('abort', this.#abort);
+  }
+
+  send(channel: Channel, outgoing: Outgoing): void {
+    this.#cancel = channel(outgoing, this);
+  }
+
+  response(status: number, headers: IncomingHttpHeaders, body: Readable): void {
+    this.#take(status, '');
+    body.setEncoding('utf8').on('data', (piece: string) => this.#take(status, piece));
+    body.on('end', () => {
+      this.#finish();
+      this.outcome.resolve({ status, retryAfter: headers['retry-after'], text: this.#text });
+    });
+  }
+
+  readonly fail = (error: unknown): void => this.#end(error, false);
+
+  readonly #abort = (): void => this.#end(this.#signal.reason, false);
+
+  #take(status: number, piece: string): void {
+    if (!this.pending) return;
+    this.#deadline.refresh();
+    try {
+      if (this.#onData && status === 200) this.#onData(piece);
+      else this.#text += piece;
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  #end(error: unknown, suspect: boolean): void {
+    if (!this.pending) return;
+    this.#finish();
+    this.outcome.reject(error);
+    this.#cancel?.(suspect);
+  }
+
+  #finish(): void {
+    this.pending = false;
+    clearTimeout(this.#deadline);
+    this.#signal.removeEventListener('abort', this.#abort);
   }
 }

@@ -1,6 +1,6 @@
 import { isRecord } from '../apis/object.ts';
-import type { Answer } from './attempt.ts';
 import { ApiError, type Call, NoAnswer, refused } from './errors.ts';
+import type { Answer } from './transport.ts';
 
 export interface WatchEvent<T> {
   readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
@@ -15,7 +15,7 @@ export function encode(body: unknown): string {
 }
 
 /** Returns undefined for invalid JSON, because the parser's error would quote the text, which may be secret. */
-function parse(text: string): unknown {
+export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
@@ -24,7 +24,7 @@ function parse(text: string): unknown {
 }
 
 export function eventOf<T>(call: Call, line: string): WatchEvent<T> {
-  const event = parse(line);
+  const event = parseJson(line);
   if (!isRecord(event) || !isRecord(event.object)) throw new NoAnswer('the stream is not a watch');
   if (event.type === 'ERROR') throw refused(call, Number(event.object.code) || 500, event.object);
   return { type: event.type, object: event.object } as WatchEvent<T>;
@@ -32,11 +32,11 @@ export function eventOf<T>(call: Call, line: string): WatchEvent<T> {
 
 export function bodyOf<T>(call: Call, answer: Answer, sent: unknown): T {
   if (answer.status >= 300) throw refusalOf(call, answer, sent);
-  const body = parse(answer.text);
+  const body = parseJson(answer.text);
   if (!isRecord(body)) throw new ApiError(call, 0, { silence: 'the answer is not JSON' });
   return body as T;
 }
 
 export function refusalOf(call: Call, { status, text, retryAfter }: Answer, sent?: unknown): ApiError {
-  return refused(call, status, parse(text), sent, retryAfter);
+  return refused(call, status, parseJson(text), sent, retryAfter);
 }

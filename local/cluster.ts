@@ -4,10 +4,10 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { controlPlane } from './catalog.ts';
 import { createCertificate, type Endpoint, kubeconfigFor } from './credentials.ts';
-import { apiServerFlags, ETCD_FLAGS, FILES, MANAGER_FLAGS } from './flags.ts';
+import { apiServerFlags, ETCD_ENV, ETCD_FLAGS, FILES, MANAGER_FLAGS } from './flags.ts';
 import { type FindOptions, findPrograms } from './programs.ts';
 import { call } from './request.ts';
-import { type Supervised, type Supervisor, startSupervisor } from './supervisor.ts';
+import { startSupervisor } from './supervisor.ts';
 
 export interface ClusterOptions extends FindOptions {
   /** Default: `BERTH_KUBERNETES_VERSION`, else the newest that Berth knows. */
@@ -33,8 +33,6 @@ export interface LocalCluster extends Endpoint {
   stop(): Promise<void>;
 }
 
-type Programs = Record<ReturnType<typeof controlPlane>['programs'][number], string>;
-
 const TOKEN_SECONDS = 365 * 86_400;
 const PORT_ATTEMPTS = 10;
 
@@ -42,32 +40,20 @@ const PORT_ATTEMPTS = 10;
 export async function startCluster(options: ClusterOptions = {}): Promise<LocalCluster> {
   const programs = await findPrograms(controlPlane(options.version), options);
   const supervisor = await startSupervisor('cluster');
-  try {
-    options.onProgress?.('Starting a local cluster');
-    return await boot(supervisor, programs, options);
-  } catch (error) {
-    await supervisor.stop();
-    throw error;
-  }
-}
-
-async function boot(supervisor: Supervisor, programs: Programs, options: ClusterOptions): Promise<LocalCluster> {
+  await using onFailure = new AsyncDisposableStack();
+  onFailure.defer(supervisor.stop);
+  options.onProgress?.('Starting a local cluster');
   const { directory } = supervisor;
   const { ca, adminToken, managerToken } = await writeCredentials(directory);
   const endpointAt = (port: number) => ({ url: `https://127.0.0.1:${port}`, ca });
   const answers = async (port: number, path: string) =>
     (await call(endpointAt(port), path, { token: adminToken, signal: AbortSignal.timeout(5000) })).status === 200;
 
-  const watched = new Set<Supervised>();
-  let reportCrash: (error: Error) => void;
-  const crashed = new Promise<Error>((resolve) => {
-    reportCrash = resolve;
-  });
-  async function launch(name: keyof Programs, flags: readonly string[], isReady: () => Promise<boolean>) {
-    const server = supervisor.run(programs[name], flags, { env: name === 'etcd' ? etcdEnvironment() : {} });
+  const crash = Promise.withResolvers<Error>();
+  async function launch(name: keyof typeof programs, flags: readonly string[], isReady: () => Promise<boolean>) {
+    const server = supervisor.run(programs[name], flags, { env: name === 'etcd' ? ETCD_ENV : {} });
     await server.until(isReady, options.signal);
-    watched.add(server);
-    server.exited.then(() => watched.has(server) && reportCrash(server.failure()));
+    server.crashed.then(crash.resolve);
     return server;
   }
   const launchApiServer = (port: number) =>
@@ -85,33 +71,22 @@ async function boot(supervisor: Supervisor, programs: Programs, options: Cluster
     answers(port, '/api/v1/namespaces/default/serviceaccounts/default'),
   );
 
-  async function stopApiServer(): Promise<void> {
-    watched.delete(apiServer);
-    await apiServer.stop();
-  }
   async function startApiServer(): Promise<void> {
     apiServer = await launchApiServer(port);
   }
+  onFailure.move();
   return {
     ...endpoint,
     adminToken,
     kubeconfig,
     directory,
-    crashed,
+    crashed: crash.promise,
     tokenFor: (namespace, name) => requestToken(endpoint, adminToken, namespace, name),
-    stopApiServer,
+    stopApiServer: () => apiServer.stop(),
     startApiServer,
-    restartApiServer: () => stopApiServer().then(startApiServer),
-    stop() {
-      watched.clear();
-      return supervisor.stop();
-    },
+    restartApiServer: () => apiServer.stop().then(startApiServer),
+    stop: supervisor.stop,
   };
-}
-
-/** etcd 3.4 starts on Arm only when told to. */
-function etcdEnvironment(): NodeJS.ProcessEnv {
-  return process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {};
 }
 
 /**

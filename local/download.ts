@@ -58,9 +58,7 @@ async function download(url: string, destination: string, { signal, onProgress }
     let nextReport = 0;
     for await (const chunk of response.body ?? []) {
       if (received >= nextReport) {
-        const amount = total
-          ? `${Math.round(received / 1e6)} of ${Math.ceil(total / 1e6)}`
-          : Math.round(received / 1e6);
+        const amount = `${Math.round(received / 1e6)}${total ? ` of ${Math.ceil(total / 1e6)}` : ''}`;
         onProgress?.(`Downloading ${posix.basename(url)}: ${amount} MB`);
         nextReport += REPORT_EVERY_BYTES;
       }

@@ -27,6 +27,9 @@ export const ETCD_FLAGS = [
   '--unsafe-no-fsync',
 ];
 
+/** etcd 3.4 starts on Arm only when told to. */
+export const ETCD_ENV = process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {};
+
 export function apiServerFlags(port: number): string[] {
   return [
     `--etcd-servers=${ETCD_URL}`,

@@ -8,7 +8,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { condaPackage } from './catalog.ts';
 import { onFreePort } from './cluster.ts';
 import { type FindOptions, findPrograms } from './programs.ts';
-import { type Supervised, type Supervisor, startSupervisor } from './supervisor.ts';
+import { type Supervisor, startSupervisor } from './supervisor.ts';
 
 export interface PostgresOptions extends FindOptions {
   /** More of the server's settings, such as `{ log_statement: 'all' }`. */
@@ -56,13 +56,32 @@ export async function servePostgres(
 export async function startPostgres(options: PostgresOptions = {}): Promise<LocalPostgres> {
   const programs = await findPrograms(POSTGRESQL, options);
   const supervisor = await startSupervisor('postgres', { unprivileged: true });
-  try {
-    options.onProgress?.('Starting PostgreSQL');
-    return await boot(supervisor, programs.postgres, await initialize(supervisor, programs.initdb), options);
-  } catch (error) {
-    await supervisor.stop();
-    throw error;
+  await using onFailure = new AsyncDisposableStack();
+  onFailure.defer(supervisor.stop);
+  options.onProgress?.('Starting PostgreSQL');
+  const password = await initialize(supervisor, programs.initdb);
+  const pidFile = join(supervisor.directory, DATA, 'postmaster.pid');
+  const crash = Promise.withResolvers<Error>();
+  async function launch(port: number) {
+    const own = { port, listen_addresses: '127.0.0.1', unix_socket_directories: '', fsync: 'off' };
+    const flags = Object.entries({ ...own, ...options.settings }).map(([name, value]) => `--${name}=${value}`);
+    const server = supervisor.run(programs.postgres, ['-D', DATA, ...flags], { stopSignal: 'QUIT' });
+    await server.until(async () => /^ready/m.test(await readFile(pidFile, 'utf8')), options.signal);
+    server.crashed.then(crash.resolve);
+    return server;
   }
+  let [port, server] = await onFreePort(launch);
+  onFailure.move();
+  return {
+    uri: `postgresql://postgres:${password}@127.0.0.1:${port}/postgres`,
+    logFile: join(supervisor.directory, 'postgres.log'),
+    crashed: crash.promise,
+    stopServer: () => server.stop(),
+    async startServer() {
+      server = await launch(port);
+    },
+    stop: supervisor.stop,
+  };
 }
 
 /** Returns the superuser's password. */
@@ -76,40 +95,4 @@ async function initialize(supervisor: Supervisor, initdb: string): Promise<strin
   if ((await run.exited) !== 0) throw run.failure();
   await rm(file);
   return password;
-}
-
-async function boot(
-  supervisor: Supervisor,
-  program: string,
-  password: string,
-  options: PostgresOptions,
-): Promise<LocalPostgres> {
-  const pidFile = join(supervisor.directory, DATA, 'postmaster.pid');
-  let watched: Supervised | undefined;
-  let reportCrash: (error: Error) => void;
-  const crashed = new Promise<Error>((resolve) => {
-    reportCrash = resolve;
-  });
-  async function launch(port: number): Promise<void> {
-    const own = { port, listen_addresses: '127.0.0.1', unix_socket_directories: '', fsync: 'off' };
-    const flags = Object.entries({ ...own, ...options.settings }).map(([name, value]) => `--${name}=${value}`);
-    const server = supervisor.run(program, ['-D', DATA, ...flags], { stopSignal: 'QUIT' });
-    await server.until(async () => /^ready/m.test(await readFile(pidFile, 'utf8')), options.signal);
-    watched = server;
-    server.exited.then(() => watched === server && reportCrash(server.failure()));
-  }
-  async function stopServer(): Promise<void> {
-    const server = watched;
-    watched = undefined;
-    await server?.stop();
-  }
-  const [port] = await onFreePort(launch);
-  return {
-    uri: `postgresql://postgres:${password}@127.0.0.1:${port}/postgres`,
-    logFile: join(supervisor.directory, 'postgres.log'),
-    crashed,
-    stopServer,
-    startServer: () => launch(port),
-    stop: () => stopServer().then(supervisor.stop),
-  };
 }

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import { lock } from 'proper-lockfile';
+import { messageOf } from '../output/errors.ts';
 import { micromamba, type ProgramSpec } from './catalog.ts';
 import { installRelease, type Progress } from './download.ts';
 
@@ -67,7 +68,7 @@ async function cached(spec: ProgramSpec, options: FindOptions): Promise<string> 
     await rm(prefix, { recursive: true, force: true });
     options.signal?.throwIfAborted();
     const remedy = `Try again, or set BERTH_BINARIES to a folder that holds ${spec.programs.join(', ')}.`;
-    throw new Error(`Could not fetch ${spec.id}. ${error instanceof Error ? error.message : error}\n${remedy}`);
+    throw new Error(`Could not fetch ${spec.id}. ${messageOf(error)}\n${remedy}`);
   }
 }
 

@@ -5,11 +5,6 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-export interface SupervisorOptions {
-  /** For programs that refuse to run as root: if this process is root, they run as `nobody`. */
-  readonly unprivileged?: boolean;
-}
-
 export interface RunOptions {
   /** Names its log file and appears in errors. Default: the program's file name. */
   readonly name?: string;
@@ -19,9 +14,10 @@ export interface RunOptions {
 }
 
 export interface Supervised {
-  readonly pid: number | undefined;
   /** The exit code, or null after a signal. Never rejects. */
   readonly exited: Promise<number | null>;
+  /** Resolves if the program ends without being asked to. */
+  readonly crashed: Promise<Error>;
   /** An error that says how the program ended, with the end of its log. */
   failure(): Error;
   /** Polls until `isReady`, and rejects if the program ends first. A throw counts as not ready. */
@@ -45,13 +41,16 @@ const START_DEADLINE_MS = 150_000;
 const TETHER = 'exec 4<&0; (read _ <&4; kill -s "$0" 0) 3>&- & exec "$@" </dev/null 4<&-';
 const JANITOR = 'read _; command -p rm -rf -- "$0"';
 
-/** Runs programs in a temporary folder. Neither outlives this process, even if it is killed. */
-export async function startSupervisor(name: string, options: SupervisorOptions = {}): Promise<Supervisor> {
+/**
+ * Runs programs in a temporary folder. Neither outlives this process, even if it is killed. `unprivileged` is for
+ * programs that refuse to run as root: if this process is root, they run as `nobody`.
+ */
+export async function startSupervisor(name: string, { unprivileged = false } = {}): Promise<Supervisor> {
   if (process.platform === 'win32') throw new Error('Local servers need Linux or macOS. On Windows, use WSL.');
   const directory = await mkdtemp(join(tmpdir(), `berth-${name}-`));
   const janitor = spawn('/bin/sh', ['-c', JANITOR, directory], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
   const removed = exitOf(janitor);
-  const user = options.unprivileged && process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
+  const user = unprivileged && process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
   if (user) await chown(directory, user.uid, user.gid);
   const programs: Supervised[] = [];
 
@@ -92,9 +91,10 @@ function supervise(name: string, child: ChildProcess, logFile: string): Supervis
     return new Error(`${name} ${what}.${tail && ` Its log ends:\n${tail}`}`);
   };
   const failure = () => explain(`stopped (${child.signalCode ?? `exit code ${child.exitCode}`})`);
+  let stopping = false;
   return {
-    pid: child.pid,
     exited,
+    crashed: new Promise((resolve) => exited.then(() => stopping || resolve(failure()))),
     failure,
     async until(isReady, signal) {
       const deadline = Date.now() + START_DEADLINE_MS;
@@ -105,6 +105,7 @@ function supervise(name: string, child: ChildProcess, logFile: string): Supervis
       }
     },
     async stop() {
+      stopping = true;
       child.stdin?.destroy();
       await exited;
     },

@@ -94,13 +94,7 @@ function explain(kind: Kind, object: KubeObject, violations: readonly Violation[
   );
   return violations
     .filter(({ type, path }) => type !== 'missing' || !fixed.has(formatPath(path)))
-    .map((violation) =>
-      invalid(
-        violation.path,
-        `${formatPath(violation.path)} ${violation.message}.`,
-        remedyFor(kind, object, violation),
-      ),
-    );
+    .map((one) => invalid(one.path, `${formatPath(one.path)} ${one.message}.`, remedyFor(kind, object, one)));
 }
 
 function remedyFor(kind: Kind, object: KubeObject, { type, path, choices = [] }: Violation): string | undefined {

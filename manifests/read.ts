@@ -6,8 +6,6 @@ import { messageOf } from '../output/errors.ts';
 import { type Contents, type FileProblem, parseManifests, resemblesManifest } from './manifests.ts';
 import { excluder, type Found, walk } from './walk.ts';
 
-export type { Contents, FileProblem } from './manifests.ts';
-
 export interface ReadOptions {
   /** Patterns as in .gitignore. */
   readonly exclude?: readonly string[];

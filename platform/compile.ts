@@ -20,11 +20,8 @@ const leaveOutProvided: Plugin = {
     bundler.onResolve({ filter: /^[^./]/ }, ({ path }) => {
       if (isProvided(path)) return { path, external: true };
       if (!/^(berth\/|cdk8s-plus-)/.test(path)) return undefined;
-      return {
-        errors: [
-          { text: `A platform cannot import "${path}". Use berth, berth/platform, berth/postgres or cdk8s-plus-28` },
-        ],
-      };
+      const text = `A platform cannot import "${path}". Use berth, berth/platform, berth/postgres or cdk8s-plus-28`;
+      return { errors: [{ text }] };
     });
   },
 };

@@ -156,7 +156,7 @@ export class Sessions {
     try {
       return await this.#pool.use(name, call.signal, work);
     } catch (error) {
-      throw REFUSALS.has((error as { code?: string }).code ?? '') ? new CredentialsRefused() : error;
+      throw REFUSALS.has(codeOf(error)) ? new CredentialsRefused() : error;
     }
   }
 }

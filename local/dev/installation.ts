@@ -61,26 +61,17 @@ export class Installation {
       this.#postgres?.crashed.then(this.#events.onCrash);
     }
 
-    const previous = this.#controller;
-    this.#controller = undefined;
-    await previous?.stop();
+    await this.#controller?.stop();
     const token = await this.#cluster.tokenFor(SYSTEM_NAMESPACE, SERVICE_ACCOUNT);
     await writeFile(join(this.#supervisor.directory, 'kubeconfig'), kubeconfigFor(this.#cluster, { token }));
     await writeFile(join(this.#supervisor.directory, 'platform.cjs'), bundle);
-    const args = ['controller', '--kubeconfig=kubeconfig', '--platform=platform.cjs'];
-    const controller = this.#supervisor.run(process.execPath, [PROGRAM, ...args], {
-      name: 'controller',
-      stopSignal: 'TERM',
-    });
-    this.#controller = controller;
+    const args = [PROGRAM, 'controller', '--kubeconfig=kubeconfig', '--platform=platform.cjs'];
+    this.#controller = this.#supervisor.run(process.execPath, args, { name: 'controller', stopSignal: 'TERM' });
+    this.#controller.crashed.then(this.#events.onCrash);
     this.revision = revision;
-    controller.exited.then(() => {
-      if (this.#controller === controller) this.#events.onCrash(controller.failure());
-    });
   }
 
   async stop(): Promise<void> {
-    this.#controller = undefined;
     await this.#supervisor.stop();
     await this.#postgres?.stop();
   }

@@ -4,7 +4,7 @@ import { NAMESPACES, typeOf } from '../../apis/resources.ts';
 import { Cache } from '../../kube/cache.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Discovery, type ServedResource } from '../../kube/discovery.ts';
-import { isApiError } from '../../kube/errors.ts';
+import { ignoring, isApiError } from '../../kube/errors.ts';
 import { describeObject } from '../../manifests/diagnostic.ts';
 
 /** An object that is in the folder and could not be applied. Every reconcile tries it again. */
@@ -41,14 +41,13 @@ export class Sync {
 
   /** The watched copy of a kind, which is started on first use. */
   cacheOf(resource: Resource): Cache {
-    const existing = this.#caches.get(typeOf(resource));
-    if (existing) return existing;
-    const cache = new Cache(this.#client, resource);
-    cache.onChange(this.#onChange);
-    cache.onState(this.#onChange);
-    cache.run(this.#signal);
-    this.#caches.set(typeOf(resource), cache);
-    return cache;
+    return this.#caches.getOrInsertComputed(typeOf(resource), () => {
+      const cache = new Cache(this.#client, resource);
+      cache.onChange(this.#onChange);
+      cache.onState(this.#onChange);
+      cache.run(this.#signal);
+      return cache;
+    });
   }
 
   /** Applies what has changed or drifted since the last reconcile. `namespace` is for objects that name none. */
@@ -67,9 +66,7 @@ export class Sync {
     }
     const prune = options.prune ? [...this.#applied].filter(([key]) => !wanted.has(key)) : [];
     for (const [key, { resource, stored }] of prune) {
-      await this.#client.delete(resource, stored.metadata, { uid: undefined }, this.#signal).catch((error) => {
-        if (!isApiError(error, 403)) throw error;
-      });
+      await this.#client.delete(resource, stored.metadata, { uid: undefined }, this.#signal).catch(ignoring(403));
       this.#applied.delete(key);
     }
     // Teams, exceptions and lockouts go first, so that a request is judged with them in place.
