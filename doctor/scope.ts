@@ -3,7 +3,7 @@ import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
 import type { Request } from '../apis/request.ts';
 import { TEAMS } from '../apis/team.ts';
 import type { Platform } from '../engine/platform.ts';
-import { isApiError } from '../kube/errors.ts';
+import { ignoring, isApiError } from '../kube/errors.ts';
 import { UsageError } from '../output/errors.ts';
 import type { Examination } from './diagnosis.ts';
 
@@ -47,14 +47,12 @@ export async function readScope({ client, signal }: Examination, { kinds, team, 
   return (await Promise.all(lists)).flat();
 }
 
-/** For a scope that holds nothing. A misspelt name must not pass for a clean bill. */
+/** Call this when a scope matched nothing, so that a misspelt name is an error rather than a healthy result. */
 export async function requireNamed({ client, signal }: Examination, { team, name }: Scope): Promise<void> {
   if (name !== undefined)
     throw new UsageError(`There is no request named ${name}${team ? ` in the team ${team}` : ''}.`);
   if (team === undefined) return;
-  const exists = await client.get(TEAMS, { name: team }, signal).catch((error) => {
-    if (!isApiError(error, 403)) throw error;
-    return true;
-  });
-  if (!exists) throw new UsageError(`There is no Team ${team}.`);
+  // A caller who may not read the Team cannot tell whether it exists.
+  const exists = await client.get(TEAMS, { name: team }, signal).then(Boolean, ignoring(403));
+  if (exists === false) throw new UsageError(`There is no Team ${team}.`);
 }

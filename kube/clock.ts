@@ -5,7 +5,7 @@ export interface Pace {
   readonly capMs: number;
 }
 
-/** Doubles with each earlier failure up to the cap, less up to a third, so that retries do not arrive together. */
+/** Exponential backoff up to the cap. Up to a third is taken off at random, so that retries are spread out. */
 export function backoff({ firstMs, capMs }: Pace, failures: number): number {
   return Math.min(capMs, firstMs * 2 ** failures) * (1 - Math.random() / 3);
 }
@@ -36,7 +36,7 @@ export const systemClock: Clock = {
 
 const LONGEST_TIMER_MS = 60_000;
 
-/** Calls back once `clock.now()` has reached `time`, never earlier, however far off that is or the clock jumps. */
+/** Calls back once `clock.now()` has reached `time`. It is never early, even if the clock jumps meanwhile. */
 export function at(clock: Clock, time: number, callback: () => void): Cancel {
   const arm = (): Cancel =>
     clock.after(Math.min(time - clock.now(), LONGEST_TIMER_MS), () => {
@@ -47,19 +47,23 @@ export function at(clock: Clock, time: number, callback: () => void): Cancel {
   return () => cancel();
 }
 
-/** Rejects with the signal's reason if it aborts first. */
-export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+/** Waits until `start` calls back. If the signal aborts first, it cancels the wait and rejects with the reason. */
+export function waitFor(start: (done: () => void) => Cancel, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const abort = () => {
       cancel();
       reject(signal.reason);
     };
-    const cancel = clock.after(ms, () => {
+    const cancel = start(() => {
       signal.removeEventListener('abort', abort);
       resolve();
     });
     setMaxListeners(0, signal);
     signal.addEventListener('abort', abort, { once: true });
   });
+}
+
+export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+  return waitFor((done) => clock.after(ms, done), signal);
 }

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { Agent, type ClientRequestArgs, type IncomingHttpHeaders, type OutgoingHttpHeaders, request } from 'node:http';
 import { type ClientHttp2Session, connect, constants } from 'node:http2';
 import type { Socket } from 'node:net';
+import { connect as connectTcp, isIP } from 'node:net';
 import type { Duplex, Readable } from 'node:stream';
-import { TLSSocket } from 'node:tls';
+import { connect as connectTls, TLSSocket } from 'node:tls';
 import type { Certificates } from './credentials.ts';
-import { dial } from './dial.ts';
 import { NoAnswer } from './errors.ts';
 import type { Target } from './kubeconfig.ts';
 
@@ -22,13 +22,13 @@ export interface Receiver {
   fail(error: unknown): void;
 }
 
-/** Ends an exchange. With `suspect`, its connection gets no new calls. */
+/** Cancels a request. With `suspect`, its connection may be dead, and is not used for new requests. */
 export type Cancel = (suspect: boolean) => void;
 
-/** Sends at once, with no wait in which a check made just before could go stale. */
+/** Sends synchronously, so that a check made just before, such as for the lease, is still true. */
 export type Channel = (outgoing: Outgoing, receiver: Receiver) => Cancel;
 
-/** The server was closing the connection, as it does after a 401 and to spread its load, and ignored the call. */
+/** The server ignored the request because it was closing the connection, as it does after a 401 or to shed load. */
 export class TurnedAway extends NoAnswer {
   constructor() {
     super('the server keeps closing its connections');
@@ -56,7 +56,7 @@ export class Connections {
     return ca === this.#certificates.ca && cert === this.#certificates.cert && key === this.#certificates.key;
   }
 
-  /** A channel with room for one more call, if one is open. Otherwise `grow`. */
+  /** Returns a channel that has room for one more request. If there is none, call `grow` and try again. */
   channel(): Channel | undefined {
     const agent = this.#agent;
     if (agent) return (outgoing, receiver) => this.#overHttp1(agent, outgoing, receiver);
@@ -121,7 +121,7 @@ export class Connections {
       this.#count(session, -1);
       if (!stream.readableEnded) fail();
     });
-    // A stream that is cut short also ends, and must not pass for a whole answer. Nor may one end with no answer.
+    // A reset stream also emits `end`, and must not be mistaken for a complete response.
     stream.on('end', () => {
       if (stream.rstCode || session.destroyed || !answered) fail();
     });
@@ -156,7 +156,7 @@ export class Connections {
   }
 }
 
-/** Destroys a session that leaves a ping unanswered until the next is due, and with it all its calls. */
+/** Destroys a session, and so fails its requests, if a ping is still unanswered when the next one is due. */
 function keepAlive(session: ClientHttp2Session, socket: Socket): void {
   let answered = true;
   const timer = setInterval(() => {
@@ -188,5 +188,54 @@ class DialAgent extends Agent {
 
   override createConnection(_: ClientRequestArgs, done: (error: Error | null, socket?: Duplex) => void): undefined {
     this.#dial().then((socket) => done(null, socket), done);
+  }
+}
+
+const DIAL_DEADLINE_MS = 10_000;
+
+/** Opens a socket to the cluster, through its proxy if it has one, and offers `protocols` if it speaks TLS. */
+async function dial(cluster: Target['cluster'], certificates: Certificates, protocols: string[]): Promise<Socket> {
+  const server = new URL(cluster.server);
+  const secure = server.protocol === 'https:';
+  const host = server.hostname.replace(/^\[|\]$/g, '');
+  const port = Number(server.port || (secure ? 443 : 80));
+  const signal = AbortSignal.timeout(DIAL_DEADLINE_MS);
+  let socket: Socket | undefined;
+  try {
+    socket = cluster.proxyUrl
+      ? await tunnel(new URL(cluster.proxyUrl), `${server.hostname}:${port}`, signal)
+      : connectTcp({ host, port });
+    // An idle connection must not keep the process alive. During a request, its deadline timer does that.
+    socket.setNoDelay(true).unref();
+    if (socket.connecting) await once(socket, 'connect', { signal });
+    if (!secure) return socket;
+    socket = connectTls({
+      ...certificates,
+      socket,
+      host,
+      servername: cluster.tlsServerName ?? (isIP(host) ? undefined : host),
+      rejectUnauthorized: !cluster.skipTLSVerify,
+      ALPNProtocols: protocols,
+    });
+    await once(socket, 'secureConnect', { signal });
+    return socket;
+  } catch (error) {
+    socket?.destroy();
+    throw signal.aborted ? new NoAnswer(`no connection within ${DIAL_DEADLINE_MS / 1000} s`) : error;
+  }
+}
+
+async function tunnel(proxy: URL, path: string, signal: AbortSignal): Promise<Socket> {
+  const login = Buffer.from(decodeURIComponent(`${proxy.username}:${proxy.password}`)).toString('base64');
+  const headers = { host: path, ...(proxy.username && { 'proxy-authorization': `Basic ${login}` }) };
+  const asking = request(proxy.origin, { method: 'CONNECT', path, headers, agent: false }).end();
+  try {
+    const [response, socket] = await once(asking, 'connect', { signal });
+    if (response.statusCode === 200) return socket;
+    socket.destroy();
+    throw new NoAnswer(`the proxy answered ${response.statusCode}`);
+  } catch (error) {
+    asking.on('error', () => {}).destroy();
+    throw error;
   }
 }

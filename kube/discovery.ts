@@ -27,11 +27,11 @@ export class Discovery {
 
   /** Resolves to undefined if the server has no such kind. */
   async resolve(apiVersion: string, kind: string, signal: AbortSignal): Promise<ServedResource | undefined> {
-    const named = (resource: ServedResource) => resource.kind === kind;
-    return this.#served.get(apiVersion)?.find(named) ?? (await this.all(apiVersion, signal)).find(named);
+    if (!this.known(apiVersion, kind)) await this.all(apiVersion, signal);
+    return this.known(apiVersion, kind);
   }
 
-  /** Asks for every kind of one API. */
+  /** Fetches every kind of one group version, and refreshes the remembered ones. */
   async all(apiVersion: string, signal: AbortSignal): Promise<ServedResource[]> {
     if (!/^([a-z\d][a-z\d.-]*\/)?[a-z\d]+$/.test(apiVersion)) return [];
     const list = await this.#client.read<ResourceList>(`API ${apiVersion}`, groupPath(apiVersion), signal);

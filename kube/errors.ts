@@ -10,7 +10,7 @@ export interface Call {
 }
 
 interface Details {
-  /** Our own words for why no answer came. */
+  /** Why no response came. This is always Berth's own text, so it is safe to log. */
   readonly silence?: string;
   readonly fields?: string[];
   readonly fieldConflict?: boolean;
@@ -59,6 +59,13 @@ export function isApiError(error: unknown, ...codes: number[]): error is ApiErro
   return error instanceof ApiError && (codes.length === 0 || codes.includes(error.code));
 }
 
+/** For `catch`: turns an ApiError with one of `codes` into undefined, and rethrows anything else. */
+export function ignoring(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!isApiError(error, ...codes)) throw error;
+  };
+}
+
 /** The kubeconfig is missing, malformed or yields no credentials. The message never quotes the file. */
 export class KubeconfigError extends Error {
   override readonly name = 'KubeconfigError';
@@ -99,7 +106,7 @@ const REFUSER =
 const MALFORMED =
   /^(?:failed to create typed patch object \(.*?\): (?:errors:\s+)?(\.[^\s:]+)?|failed to convert |quantities must match |unable to parse quantity)/;
 
-/** Keeps what is safe of the server's `Status`. */
+/** Builds an ApiError from the server's `Status`, keeping only the parts that cannot quote a submitted value. */
 export function refused(call: Call, code: number, status: unknown, sent?: unknown, retryAfter?: string): ApiError {
   const { message, details }: Record<string, unknown> = isRecord(status) ? status : {};
   const { causes: listed, retryAfterSeconds }: Record<string, unknown> = isRecord(details) ? details : {};
@@ -118,7 +125,7 @@ export function refused(call: Call, code: number, status: unknown, sent?: unknow
   });
 }
 
-/** Walks the server's path through `value` for as long as it leads somewhere, so each step is one that we sent. */
+/** Follows the server's field path through the body that was sent, and keeps only the steps that exist in it. */
 function follow(text: string, value: unknown): Path {
   const next = Array.isArray(value) ? intoList(text, value) : isRecord(value) ? intoMap(text, value) : undefined;
   return next ? [next.step, ...follow(text.slice(next.length), next.value)] : [];

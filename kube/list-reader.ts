@@ -1,4 +1,5 @@
 import { NoAnswer } from './errors.ts';
+import { parseJson } from './wire.ts';
 
 const ITEM_DEPTH = 3;
 
@@ -14,7 +15,7 @@ export class ListReader {
   #depth = 0;
   #inArray = false;
   #inString = false;
-  /** How much of the next piece is the rest of an escape sequence. */
+  /** How many characters at the start of the next piece finish an escape sequence. */
   #skip = 0;
 
   constructor(onItem: (item: object) => void) {
@@ -39,7 +40,7 @@ export class ListReader {
     else this.envelope += piece.slice(start);
   }
 
-  /** Handles the bracket at `index`. `start`, and the result, is where the text that has not been kept yet begins. */
+  /** Handles the bracket at `index`. Takes and returns the offset of the first character that is not yet stored. */
   #bracket(piece: string, start: number, index: number): number {
     const opens = piece[index] === '{' || piece[index] === '[';
     const depth = opens ? ++this.#depth : this.#depth--;
@@ -49,17 +50,10 @@ export class ListReader {
       this.envelope += `${piece.slice(start, index)}0`;
       return index;
     }
-    this.#onItem(parseItem(this.#item + piece.slice(start, index + 1)));
+    const item = parseJson(this.#item + piece.slice(start, index + 1));
+    if (!item) throw new NoAnswer('the answer is not JSON');
+    this.#onItem(item);
     this.#item = '';
     return index + 1;
-  }
-}
-
-/** A syntax error would quote the text, so none is let out. */
-function parseItem(text: string): object {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new NoAnswer('the answer is not JSON');
   }
 }

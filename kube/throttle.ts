@@ -1,5 +1,4 @@
-import { setMaxListeners } from 'node:events';
-import { sleep, systemClock } from './clock.ts';
+import { sleep, systemClock, waitFor } from './clock.ts';
 
 const MAX_IN_FLIGHT = 96;
 const MIN_IN_FLIGHT = 2;
@@ -12,7 +11,7 @@ export class Throttle {
   readonly #waiting = new Set<() => void>();
   readonly #pausedUntil = new Map<string, number>();
 
-  /** Waits for a place, which `leave` gives back. */
+  /** Waits for a free slot. The caller must give it back with `leave`. */
   async enter(kind: string, signal: AbortSignal): Promise<void> {
     for (let pause = this.#pauseLeft(kind); pause > 0; pause = this.#pauseLeft(kind))
       await sleep(systemClock, pause, signal);
@@ -21,19 +20,10 @@ export class Throttle {
       this.#inFlight++;
       return;
     }
-    await new Promise<void>((resolve, reject) => {
-      const admit = () => {
-        signal.removeEventListener('abort', abort);
-        resolve();
-      };
-      const abort = () => {
-        this.#waiting.delete(admit);
-        reject(signal.reason);
-      };
-      setMaxListeners(0, signal);
-      signal.addEventListener('abort', abort, { once: true });
+    await waitFor((admit) => {
       this.#waiting.add(admit);
-    });
+      return () => this.#waiting.delete(admit);
+    }, signal);
     if (this.#pauseLeft(kind) <= 0) return;
     this.leave();
     return this.enter(kind, signal);
@@ -57,7 +47,7 @@ export class Throttle {
     this.#pausedUntil.set(kind, Math.max(performance.now() + retryAfterMs, this.#pausedUntil.get(kind) ?? 0));
   }
 
-  /** The calls that one overload turns away arrive together, and lower the bound once. */
+  /** Halves the bound at most once per retry period, since one overload rejects many requests at once. */
   overloaded(retryAfterMs = 1000): void {
     const now = performance.now();
     if (now < this.#calmAt) return;

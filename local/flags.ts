@@ -23,9 +23,12 @@ export const ETCD_FLAGS = [
   `--initial-cluster=default=${ETCD_PEER_URL}`,
   '--heartbeat-interval=20',
   '--election-timeout=100',
-  // The data goes with the cluster.
+  // The data is deleted with the cluster, so it need not be durable.
   '--unsafe-no-fsync',
 ];
+
+/** etcd 3.4 starts on Arm only when told to. */
+export const ETCD_ENV = process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {};
 
 export function apiServerFlags(port: number): string[] {
   return [
@@ -52,7 +55,7 @@ export function apiServerFlags(port: number): string[] {
 export const MANAGER_FLAGS = [
   `--kubeconfig=${FILES.managerKubeconfig}`,
   '--controllers=namespace,garbagecollector,serviceaccount,clusterrole-aggregation,resourcequota',
-  // As on a real cluster. As an administrator it would hide admission policies that block deletion.
+  // As on a real cluster. Running as an administrator would bypass admission policies that block deletion.
   '--use-service-account-credentials',
   '--leader-elect=false',
   '--secure-port=0',

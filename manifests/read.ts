@@ -6,8 +6,6 @@ import { messageOf } from '../output/errors.ts';
 import { type Contents, type FileProblem, parseManifests, resemblesManifest } from './manifests.ts';
 import { excluder, type Found, walk } from './walk.ts';
 
-export type { Contents, FileProblem } from './manifests.ts';
-
 export interface ReadOptions {
   /** Patterns as in .gitignore. */
   readonly exclude?: readonly string[];
@@ -68,7 +66,7 @@ function sourcesAt(path: string, exclude: readonly string[]): Source[] {
   }
 }
 
-/** A pipe, such as the shell's `<(…)`, has no real path. */
+/** Identifies a file by its real path. A pipe, such as the shell's `<(…)`, has none, and keeps its name. */
 function identify(file: string): string {
   return file !== STDIN && statSync(file).isFile() ? realpathSync.native(file) : file;
 }

@@ -20,11 +20,8 @@ const leaveOutProvided: Plugin = {
     bundler.onResolve({ filter: /^[^./]/ }, ({ path }) => {
       if (isProvided(path)) return { path, external: true };
       if (!/^(berth\/|cdk8s-plus-)/.test(path)) return undefined;
-      return {
-        errors: [
-          { text: `A platform cannot import "${path}". Use berth, berth/platform, berth/postgres or cdk8s-plus-28` },
-        ],
-      };
+      const text = `A platform cannot import "${path}". Use berth, berth/platform, berth/postgres or cdk8s-plus-28`;
+      return { errors: [{ text }] };
     });
   },
 };
@@ -41,7 +38,7 @@ export async function compile(file: string): Promise<Bundle> {
     format: 'cjs',
     platform: 'node',
     target: 'node26',
-    // Names stay, so that errors read well. Comments and layout go, so that editing them makes no new revision.
+    // Keep names so that errors are readable. Drop comments and layout so that editing them makes no new revision.
     minifyWhitespace: true,
     lineLimit: 120,
     sourcemap: 'external',

@@ -4,10 +4,10 @@ import { NAMESPACES, typeOf } from '../../apis/resources.ts';
 import { Cache } from '../../kube/cache.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Discovery, type ServedResource } from '../../kube/discovery.ts';
-import { isApiError } from '../../kube/errors.ts';
+import { ignoring, isApiError } from '../../kube/errors.ts';
 import { describeObject } from '../../manifests/diagnostic.ts';
 
-/** An object that is in the folder and could not be applied. It is tried again in every pass. */
+/** An object that is in the folder and could not be applied. Every reconcile tries it again. */
 export interface Unapplied {
   readonly object: KubeObject;
   readonly missingNamespace?: string;
@@ -41,18 +41,20 @@ export class Sync {
 
   /** The watched copy of a kind, which is started on first use. */
   cacheOf(resource: Resource): Cache {
-    const existing = this.#caches.get(typeOf(resource));
-    if (existing) return existing;
-    const cache = new Cache(this.#client, resource);
-    cache.onChange(this.#onChange);
-    cache.onState(this.#onChange);
-    cache.run(this.#signal);
-    this.#caches.set(typeOf(resource), cache);
-    return cache;
+    return this.#caches.getOrInsertComputed(typeOf(resource), () => {
+      const cache = new Cache(this.#client, resource);
+      cache.onChange(this.#onChange);
+      cache.onState(this.#onChange);
+      cache.run(this.#signal);
+      return cache;
+    });
   }
 
-  /** Writes only what differs from the last pass or has drifted since. `namespace` is for objects that name none. */
-  async pass(objects: readonly KubeObject[], options: { prune: boolean; namespace?: string }): Promise<Unapplied[]> {
+  /** Applies what has changed or drifted since the last reconcile. `namespace` is for objects that name none. */
+  async reconcile(
+    objects: readonly KubeObject[],
+    options: { prune: boolean; namespace?: string },
+  ): Promise<Unapplied[]> {
     const unapplied: Unapplied[] = [];
     const wanted = new Map<string, [ServedResource, KubeObject]>();
     for (const written of objects) {
@@ -64,9 +66,7 @@ export class Sync {
     }
     const prune = options.prune ? [...this.#applied].filter(([key]) => !wanted.has(key)) : [];
     for (const [key, { resource, stored }] of prune) {
-      await this.#client.delete(resource, stored.metadata, { uid: undefined }, this.#signal).catch((error) => {
-        if (!isApiError(error, 403)) throw error;
-      });
+      await this.#client.delete(resource, stored.metadata, { uid: undefined }, this.#signal).catch(ignoring(403));
       this.#applied.delete(key);
     }
     // Teams, exceptions and lockouts go first, so that a request is judged with them in place.

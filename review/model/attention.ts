@@ -1,16 +1,16 @@
 import { describeOwner } from '../../apis/marks.ts';
-import { describeSubject, subjectKey } from '../../apis/subject.ts';
+import { describeSubject, type Subject, subjectKey } from '../../apis/subject.ts';
 import { count } from '../../output/text.ts';
 import { CONCERN_NAMES, CONCERNS, type Concern } from '../concerns.ts';
-import type { AccessLine, Attention, Report } from '../report.ts';
-import { describeHoldings, describeRepair } from '../sheets.ts';
+import type { AccessLine, Attention, Report, RevocationLine } from '../report.ts';
+import { describeContents, describeRepair } from '../sheets.ts';
 import type { Way } from './access.ts';
 import { letsIn, placeOf } from './removals.ts';
 
 type Item = Omit<Attention, 'concern' | 'severity'>;
 type Sections = Omit<Report, 'attention'>;
 
-/** What someone should act on, most pressing first. `personal` holds the ways in of the one person under review. */
+/** Lists what needs action, most urgent first. `personal` is the access of the person under review, if any. */
 export function attentionOf(report: Sections, personal: readonly Way[]): Attention[] {
   const owners = new Map(report.namespaces.map(({ name, request }) => [name, request]));
   const items = itemsOf(report, personal);
@@ -24,8 +24,9 @@ export function attentionOf(report: Sections, personal: readonly Way[]): Attenti
 
 function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, Item[]> {
   const foreign = report.access.filter(({ origin }) => origin === 'foreign');
-  // Once a user's groups are known, what they allow is reported as such.
+  // If a Lockout lists the user's groups, access through them is reported as such rather than as unchecked.
   const told = new Set(report.lockouts.flatMap(({ subject, groups }) => (groups ? subjectKey(subject) : [])));
+  const groupsKnown = (subject: Subject) => report.scope.groups || told.has(subjectKey(subject));
   return {
     access: personal.filter(letsIn).map(({ line }) => aboutAccess(line)),
     lockout: report.lockouts
@@ -36,28 +37,15 @@ function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, It
       })),
     residual: report.revocations
       .filter(({ stillOpen }) => stillOpen.length > 0)
-      .map(({ subject, role, namespace, request, stillOpen }) => ({
-        about: describeSubject(subject),
-        message: `Lost ${role} in ${namespace}, and still gets in through ${stillOpen.join(', ')}.`,
-        namespace,
-        request,
-      })),
+      .map((line) => aboutRemoval(line, `still gets in through ${line.stillOpen.join(', ')}`)),
     overdue: report.access.flatMap((line) => (line.overdue ? [aboutAccess(line, `, although ${line.overdue}`)] : [])),
     // Helm charts bind their namespace's own service accounts, and the guard lets them.
     foreign: foreign
       .filter(({ namespace, subject }) => namespace && !subject.serviceAccount?.startsWith(`${namespace}/`))
       .map((line) => aboutAccess(line)),
     unchecked: report.revocations
-      .filter(
-        ({ outcome, subject }) =>
-          outcome === 'GroupsUnchecked' && !report.scope.groups && !told.has(subjectKey(subject)),
-      )
-      .map(({ subject, role, namespace, request, uncheckedGroups = [] }) => ({
-        about: describeSubject(subject),
-        message: `Lost ${role} in ${namespace}, and may be in ${uncheckedGroups.join(', ')}.`,
-        namespace,
-        request,
-      })),
+      .filter(({ outcome, subject }) => outcome === 'GroupsUnchecked' && !groupsKnown(subject))
+      .map((line) => aboutRemoval(line, `may be in ${(line.uncheckedGroups ?? []).join(', ')}`)),
     denied: findings(report, 'deny'),
     stalled: findings(report, 'stalled'),
     'cluster-wide': foreign
@@ -79,7 +67,7 @@ function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, It
     ),
     retained: report.retained.map(({ namespace, request, holds }) => ({
       about: `Namespace ${namespace}`,
-      message: `Holds ${describeHoldings(holds, (kind, names) => count(names.length, kind))}.`,
+      message: `Holds ${describeContents(holds, (kind, names) => count(names.length, kind))}.`,
       namespace,
       request,
     })),
@@ -90,6 +78,15 @@ function aboutAccess(line: AccessLine, suffix = ''): Item {
   const { subject, role, binding, namespace, request } = line;
   const message = `Holds ${role} ${placeOf(line)} through ${binding}${suffix}.`;
   return { about: describeSubject(subject), message, namespace, request };
+}
+
+function aboutRemoval({ subject, role, namespace, request }: RevocationLine, doubt: string): Item {
+  return {
+    about: describeSubject(subject),
+    message: `Lost ${role} in ${namespace}, and ${doubt}.`,
+    namespace,
+    request,
+  };
 }
 
 function findings(report: Sections, wanted: Report['findings'][number]['severity']): Item[] {

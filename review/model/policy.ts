@@ -8,7 +8,7 @@ import type { Focus } from './focus.ts';
 
 const EXPIRING_WITHIN_MS = 14 * 86_400_000;
 
-/** As the controller reports them: its platform is the one in force, whichever one is on this machine. */
+/** Findings come from statuses, because the controller may run a different platform from the one on this machine. */
 export function findingLines(inventory: Inventory, focus: Focus): FindingLine[] {
   const lines = [...inventory.owners.values()].flatMap(({ owner: request, status }): FindingLine[] => {
     const namespace = status?.namespace;
@@ -34,19 +34,8 @@ export function exceptionLines(inventory: Inventory, focus: Focus, access: reado
     const end = parseTime(spec.until);
     const until = end === undefined ? spec.until : formatTime(end);
     const state = stateOf((end ?? 0) - inventory.now);
-    return [
-      {
-        name,
-        rule,
-        team,
-        request,
-        subject: subject ?? undefined,
-        reason,
-        until,
-        state,
-        grants: grants.get(name)?.length ?? 0,
-      },
-    ];
+    const live = grants.get(name)?.length ?? 0;
+    return [{ name, rule, team, request, subject: subject ?? undefined, reason, until, state, grants: live }];
   });
   return sortedBy(lines, ({ state, until, name }) => [Number(state === 'lapsed'), until, name]);
 }

@@ -12,7 +12,7 @@ const FIRST_BLOCKS = 4;
 const FIRST_SUBJECTS = 12;
 const TYPES = { user: 'user', group: 'group', serviceAccount: 'service account' } as const;
 
-/** A fleet's matrix is nearly all empty, so it is drawn as the blocks that are not: a team's, a few columns each. */
+/** A fleet's access matrix is mostly empty, so it is drawn as blocks, each with a few namespaces of one team. */
 interface Block {
   readonly team?: string;
   readonly note: string;
@@ -26,12 +26,9 @@ export function accessMatrix(view: View): Child {
   const places = new Map(namespaces.map((place) => [place.name, place]));
   const components = access.filter(({ origin }) => origin === 'kubernetes');
   const lines = access.filter(({ origin }) => origin !== 'kubernetes');
+  const { local = [], global = [] } = Object.groupBy(lines, ({ namespace }) => (namespace ? 'local' : 'global'));
   const grid = h('div', 'blocks');
-  const blocks = blocksOf(
-    view,
-    lines.filter(({ namespace }) => namespace),
-  );
-  const more = paged(view, grid, blocks, FIRST_BLOCKS, (block) => blockCard(view, block, places));
+  const more = paged(view, grid, blocksOf(view, local), FIRST_BLOCKS, (block) => blockCard(view, block, places));
   return [
     legend({
       read: 'Reads',
@@ -43,16 +40,13 @@ export function accessMatrix(view: View): Child {
     }),
     grid,
     more,
-    clusterWide(
-      view,
-      lines.filter(({ namespace }) => !namespace),
-    ),
+    clusterWide(view, global),
     foldedTable(view, 'Every grant, with its dates and its source', 'access', lines),
     !view.printing && foldedTable(view, "Kubernetes' own components", 'access', components),
   ];
 }
 
-/** Those with something to look at come first. */
+/** Blocks that contain something needing attention come first. */
 function blocksOf({ report }: View, lines: readonly AccessLine[]): Block[] {
   const worst = worstByNamespace(report);
   const rank = ({ columns }: Block): number =>
@@ -82,7 +76,7 @@ function blockCard(view: View, { team, note, columns }: Block, places: Map<strin
     columns.flatMap(([, lines]) => lines),
     ({ subject }) => subjectKey(subject),
   );
-  // A row with a mark must not be among those that are left for later.
+  // Rows with foreign or overdue access go first, so that paging does not hide them.
   const urgency = (lines: readonly AccessLine[]): number =>
     Number(bySubject.size > FIRST_SUBJECTS && lines.some(({ origin, overdue }) => origin === 'foreign' || overdue));
   const rows = [...bySubject].sort(([a, one], [b, other]) => urgency(other) - urgency(one) || NATURAL.compare(a, b));
@@ -95,13 +89,8 @@ function blockCard(view: View, { team, note, columns }: Block, places: Map<strin
   const heading = h('h3', {}, team ? searchLink(view, `team:${team}`, title) : title);
   const head = h('thead', {}, h('tr', {}, h('td'), header));
   const table = h('table', { class: 'matrix', 'aria-label': `Access: ${title}` }, head, body);
-  const card = h(
-    'div',
-    'card block',
-    h('div', 'caption', heading, h('span', 'aside', note)),
-    h('div', 'scroll', table),
-    more,
-  );
+  const caption = h('div', 'caption', heading, h('span', 'aside', note));
+  const card = h('div', 'card block', caption, h('div', 'scroll', table), more);
   card.style.setProperty('--columns', String(columns.length));
   return card;
 }
@@ -134,10 +123,6 @@ function grant(line: AccessLine): HTMLElement {
   const marked = origin !== 'request' && origin !== 'owner' && ORIGINS[origin];
   const remark = overdue ? 'overdue' : marked || (until && `to ${day(until)}`);
   const style = `grant ${level} ${origin}${overdue ? ' overdue' : ''}`;
-  return h(
-    'span',
-    { class: style, title: title.filter(Boolean).join(' ') },
-    role,
-    remark ? h('small', {}, remark) : undefined,
-  );
+  const attributes = { class: style, title: title.filter(Boolean).join(' ') };
+  return h('span', attributes, role, remark ? h('small', {}, remark) : undefined);
 }

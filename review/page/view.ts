@@ -5,7 +5,7 @@ import { append, type Child, h, number } from './dom.ts';
 
 /** What each part of the page is drawn from. */
 export interface View {
-  /** With only what the search matches. */
+  /** The report, narrowed to what the search matches. */
   readonly report: Report;
   readonly searching: boolean;
   /** On paper nothing can be opened, so everything is laid out. */
@@ -17,7 +17,7 @@ export interface View {
 const PRINTED = 200;
 const GROWTH = 4;
 
-/** Draws the first few items into `parent`, and gives the button that draws more. Work is done only for what shows. */
+/** Draws the first few items into `parent`, and returns a button that draws more on demand. */
 export function paged<T>(
   view: View,
   parent: HTMLElement,
@@ -41,7 +41,7 @@ export function paged<T>(
     showUpTo(shown + Math.min(shown * GROWTH, 500));
     const added = parent.children[next];
     if (shown < items.length || !(added instanceof HTMLElement)) return;
-    // The keyboard's place would be lost with the button.
+    // Move the focus before the button is removed, or keyboard users would lose their place.
     added.tabIndex = -1;
     added.focus({ preventScroll: true });
     button.remove();
@@ -49,45 +49,38 @@ export function paged<T>(
   return shown < items.length && button;
 }
 
-/** A name that searches for itself. */
+/** A link that searches for `text` when clicked. */
 export function searchLink(view: View, text: string, ...children: Child[]): HTMLElement {
   const button = h('button', { class: 'link', type: 'button', title: `Search for ${text}` }, children);
   button.addEventListener('click', () => view.search(text));
   return button;
 }
 
-/** Narrows a report to the items that hold every word of a query. `team:NAME` matches one team exactly. */
-export class Search {
-  readonly #texts = new WeakMap<object, string>();
-  readonly #report: Report;
-
-  constructor(report: Report) {
-    this.#report = report;
-  }
-
-  narrow(query: string, sections: readonly Section[]): Report {
+/** Returns a function that narrows a report to the items with every word of a query. `team:NAME` matches one team. */
+export function searcher(report: Report, sections: readonly Section[]): (query: string) => Report {
+  const texts = new WeakMap<object, string>();
+  const textOf = (section: Section, item: Item<Section>): string => {
+    const text =
+      texts.get(item) ??
+      [rowsOf(section, [item]).flat().join(' '), ...teamsOf(item).map((team) => `team:${team}`), '']
+        .join('\n')
+        .toLowerCase();
+    texts.set(item, text);
+    return text;
+  };
+  return (query) => {
     const words = query.toLowerCase().match(/\S+/g) ?? [];
-    if (words.length === 0) return this.#report;
+    if (words.length === 0) return report;
     const matches = (text: string): boolean =>
       words.every((word) =>
         word.startsWith('team:') ? text.includes(`\n${word}\n`) || text.includes('\nteam:*\n') : text.includes(word),
       );
     const narrowed = sections.map((section) => {
-      const items: readonly Item<Section>[] = this.#report[section];
-      return [section, items.filter((item) => matches(this.#textOf(section, item)))];
+      const items: readonly Item<Section>[] = report[section];
+      return [section, items.filter((item) => matches(textOf(section, item)))];
     });
-    return { ...this.#report, ...Object.fromEntries(narrowed) };
-  }
-
-  #textOf(section: Section, item: Item<Section>): string {
-    const text =
-      this.#texts.get(item) ??
-      [rowsOf(section, [item]).flat().join(' '), ...teamsOf(item).map((team) => `team:${team}`), '']
-        .join('\n')
-        .toLowerCase();
-    this.#texts.set(item, text);
-    return text;
-  }
+    return { ...report, ...Object.fromEntries(narrowed) };
+  };
 }
 
 /** What is cluster-wide concerns every team. */

@@ -5,14 +5,13 @@ import type { Inventory } from '../inventory.ts';
 import type { ManagedObject, RetainedLine } from '../report.ts';
 import type { Focus } from './focus.ts';
 
-/** Berth's objects, each with the last change that Berth took back from it. */
+/** Berth's objects, each with the last outside change that Berth reverted on it. */
 export function managedObjects(inventory: Inventory, focus: Focus): ManagedObject[] {
   const objects = inventory.managed
     .filter(({ request, namespace }) => focus.covers(request, namespace))
     .map((managed) => {
-      const { object, ...takenBack } = inventory.owners.get(ownerKey(managed.request))?.status?.lastRepair ?? {
-        at: '',
-      };
+      const repair = inventory.owners.get(ownerKey(managed.request))?.status?.lastRepair;
+      const { object, ...takenBack } = repair ?? { at: '' };
       return object === managed.object && focus.inPeriod(takenBack.at) ? { ...managed, takenBack } : managed;
     });
   return sortedBy(objects, ({ request, namespace, object }) => [request.team, namespace, object]);
@@ -24,23 +23,18 @@ export function retainedLines(inventory: Inventory, focus: Focus): RetainedLine[
   );
   return sortedBy(retained, ({ name }) => [name]).map(({ name: namespace, request }) => {
     const { record, dependents = [] } = inventory.namespaces.get(namespace) ?? {};
-    const held = [
-      ...[...(inventory.contents.get(namespace) ?? [])].flatMap(([kind, names]) =>
-        [...names].map((name) => ({ kind, name })),
-      ),
-      ...[...secretsIn(inventory, namespace)].map((name) => ({ kind: SECRETS.kind, name })),
-      ...dependents.map(({ owner }) => owner),
-    ].filter(({ kind, name }) => `${kind}/${name}` !== 'ServiceAccount/default');
-    const byKind = Map.groupBy(
-      sortedBy(held, ({ kind, name }) => [kind, name]),
-      ({ kind }) => kind,
+    const names = new Map([...(inventory.contents.get(namespace) ?? [])].map(([kind, some]) => [kind, new Set(some)]));
+    names.set(SECRETS.kind, secretsIn(inventory, namespace));
+    names.get('ServiceAccount')?.delete('default');
+    for (const { owner } of dependents) names.getOrInsert(owner.kind, new Set()).add(owner.name);
+    const holds = sortedBy(names, ([kind]) => [kind]).flatMap(([kind, all]) =>
+      all.size ? [[kind, [...all].sort()]] : [],
     );
-    const holds = [...byKind].map(([kind, items]) => [kind, [...new Set(items.map(({ name }) => name))]]);
     return { namespace, request, reserved: record?.reserved, holds: Object.fromEntries(holds) };
   });
 }
 
-/** Those that were listed or referred to, and those that Berth's records say hold an outside system's credentials. */
+/** The known Secrets of a namespace: those listed or referred to, and those that a record names. */
 export function secretsIn({ contents, namespaces }: Inventory, namespace: string): Set<string> {
   const { record, dependents = [] } = namespaces.get(namespace) ?? {};
   const recorded = [record, ...dependents].flatMap((each) => each?.outside ?? []).map(({ secret }) => secret);
