@@ -33,6 +33,15 @@ export {
   type Rule,
 } from './engine/rules/define-rule.ts';
 export type { Finding } from './engine/rules/findings.ts';
+export {
+  devices,
+  externalIps,
+  hosts,
+  nodeName,
+  priorityClasses,
+  storageClasses,
+  tolerations,
+} from './engine/workloads/rules.ts';
 export { budget } from './policies/budget.ts';
 export { fences } from './policies/fences.ts';
 export { previewCleanup } from './policies/preview-cleanup.ts';

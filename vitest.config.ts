@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { whyNoPods } from './test/support/pods/requirements.ts';
 import tsconfig from './tsconfig.json' with { type: 'json' };
 
 // The examples import the package by its name. In tests that means the source, as it does for the type checker.
@@ -7,6 +8,15 @@ const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [source
   find: new RegExp(`^${RegExp.escape(name)}$`),
   replacement: fileURLToPath(new URL(source, import.meta.url)),
 }));
+
+const noPods = whyNoPods();
+// Last, so that it is not lost above the tests' own output.
+if (noPods) process.once('exit', () => console.warn(`The tests in test/e2e did not run: ${noPods}.`));
+
+const onCluster = (name: string) => ({
+  extends: true as const,
+  test: { name, dir: `test/${name}`, globalSetup: 'test/support/fetch-programs.ts' },
+});
 
 export default defineConfig({
   resolve: { alias },
@@ -18,10 +28,8 @@ export default defineConfig({
     maxWorkers: 3,
     projects: [
       { extends: true, test: { name: 'unit', dir: 'test/unit' } },
-      {
-        extends: true,
-        test: { name: 'integration', dir: 'test/integration', globalSetup: 'test/support/fetch-programs.ts' },
-      },
+      onCluster('integration'),
+      ...(noPods ? [] : [onCluster('e2e')]),
     ],
   },
 });

@@ -1,11 +1,10 @@
 import { type KubeObject, nameOf } from '../apis/object.ts';
 import { valueAt } from '../apis/path.ts';
 import { formatCpu, formatMemory } from '../apis/quantity.ts';
+import { amountsAt, isInheritable, isScoped } from '../apis/quota.ts';
 import { isA, LIMIT_RANGES, QUOTAS } from '../apis/resources.ts';
-import { isScoped } from '../apis/usage.ts';
 import { some } from '../output/text.ts';
-import type { Decision, Drafted, Survey } from './survey.ts';
-import { decisionsOn } from './survey.ts';
+import { type Decision, type Drafted, decisionsOn, type Survey } from './survey.ts';
 import {
   type Amounts,
   amountsOf,
@@ -73,7 +72,9 @@ function fitOf({ consumers, limits }: Survey, size: string, objects: readonly Ku
   const kept = containerDefaults(limits);
   const defaults = new Map([...containerDefaults(objects)].filter(([key]) => !kept.has(key)));
   const usage = usageOf(consumers, limits, new Map([...defaults, ...kept]));
-  const [hard, today] = [hardLimits(objects), hardLimits(limits)];
+  const today = hardLimits(limits);
+  // An adopted namespace keeps the room that it needs under the other keys.
+  const hard = hardLimits(objects.map(withoutInheritable));
   const shortfalls = [...hard].flatMap(([key, limit]) => {
     const used = usage.get(key) ?? 0n;
     if (withRoomToRoll(key, used) > limit) {
@@ -86,7 +87,22 @@ function fitOf({ consumers, limits }: Survey, size: string, objects: readonly Ku
       ? [`${key} would drop from today's quota of ${format(key, allowed)} to ${format(key, limit)}`]
       : [];
   });
-  return { size, defaults, hard, shortfalls };
+  return { size, defaults, hard, shortfalls: [...shortfalls, ...overMaximum(consumers, objects)] };
+}
+
+function withoutInheritable(object: KubeObject): KubeObject {
+  const hard = Object.entries(amountsAt(object, 'spec')).filter(([key]) => !isInheritable(key));
+  return { ...object, spec: { ...(object.spec as object), hard: Object.fromEntries(hard) } };
+}
+
+function overMaximum(consumers: readonly KubeObject[], objects: readonly KubeObject[]): string[] {
+  const maxima = containerItems(objects).flatMap((item) => [...amountsOf(valueAt(item, ['max']), 'limits.')]);
+  return maxima.flatMap(([key, most]) => {
+    const over = consumers.filter((object) =>
+      containersOf(podSpecOf(object)).some((container) => (resourcesOf(container, new Map()).get(key) ?? 0n) > most),
+    );
+    return over.length > 0 ? [`${some(over.map(nameOf))} would pass a container's ${key} of ${format(key, most)}`] : [];
+  });
 }
 
 /** The tightest limits of the quotas that cover every pod. Where only scoped ones limit a resource, the widest. */
@@ -100,13 +116,16 @@ function hardLimits(objects: readonly KubeObject[]): Amounts {
   return new Map([...ascending(true), ...ascending(false).reverse()].sort(([a], [b]) => a.localeCompare(b)));
 }
 
-function containerDefaults(objects: readonly KubeObject[]): Amounts {
-  const items = objects
+function containerItems(objects: readonly KubeObject[]): unknown[] {
+  return objects
     .filter((object) => isA(LIMIT_RANGES, object))
     .flatMap((range) => valueAt(range, ['spec', 'limits']))
     .filter((candidate) => valueAt(candidate, ['type']) === 'Container');
+}
+
+function containerDefaults(objects: readonly KubeObject[]): Amounts {
   return new Map(
-    items.flatMap((item) => [
+    containerItems(objects).flatMap((item) => [
       ...amountsOf(valueAt(item, ['default']), 'requests.'),
       ...amountsOf(valueAt(item, ['defaultRequest']), 'requests.'),
       ...amountsOf(valueAt(item, ['default']), 'limits.'),

@@ -49,3 +49,6 @@ export const NOT_INTERNET = {
   4: [...PRIVATE_NETWORKS[4], '100.64.0.0/10', '169.254.0.0/16'],
   6: [...PRIVATE_NETWORKS[6], 'fe80::/10'],
 } as const;
+
+/** Where a node answers DNS: NodeLocal DNSCache, the same as Kubespray installs it, and GKE's Cloud DNS. */
+export const NODE_RESOLVERS: readonly string[] = ['169.254.20.10/32', '169.254.25.10/32', '169.254.169.254/32'];

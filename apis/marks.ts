@@ -30,12 +30,26 @@ export const ANNOTATIONS = {
   recreate: 'berth.dev/recreate',
   /** Set on a namespace by an administrator: its requests neither wait for a rollout's waves nor hold them up. */
   skipWaves: 'berth.dev/skip-waves',
+  /** On Berth's own namespace, in the local cluster: no pod will ever run, so no request waits for one. */
+  noPods: 'berth.dev/no-pods',
   /** On a child: digests of the lists and maps that another manager has added to, as Berth last rendered them. */
   shared: 'berth.dev/shared',
   /** On a binding: since when each subject has held it. */
   granted: 'berth.dev/granted',
   /** On a binding: removals whose Revocation is still to be written. */
   revoking: 'berth.dev/revoking',
+  /** On a quota: the keys that are not as its size has them. */
+  lifted: 'berth.dev/lifted',
+} as const;
+
+/** On a namespace: what its workloads may use, as lists with commas, which an admission policy can read. */
+export const ALLOWANCES = {
+  hosts: 'berth.dev/hosts',
+  storageClasses: 'berth.dev/storage-classes',
+  devices: 'berth.dev/devices',
+  pullSecrets: 'berth.dev/pull-secrets',
+  /** The rules that an exception waives here. */
+  waived: 'berth.dev/waived',
 } as const;
 
 /** Starts the name of each binding that carries grants, and of each ClusterRole that Berth ships. */

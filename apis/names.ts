@@ -9,6 +9,7 @@ export const PATTERNS = {
   namespacedName: `^${LABEL}/${SUBDOMAIN}$`,
   /** `team/name`, or a name alone. */
   request: '^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?/)?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$',
+  host: `^(\\*\\.)?${SUBDOMAIN}$`,
   cidr: '^[0-9a-fA-F:.]+/[0-9]{1,3}$',
   labelValue: `^(${WORD})?$`,
 } as const;

@@ -63,3 +63,8 @@ export function isBuiltIn({ apiVersion }: Pick<Resource, 'apiVersion'>): boolean
 export function nameOf(object: { kind: string; metadata: Ref }): string {
   return `${object.kind}/${object.metadata.name}`;
 }
+
+/** An empty list is left out of what is stored. */
+export function orNone<T>(list: T[] | undefined): T[] | undefined {
+  return list?.length ? list : undefined;
+}

@@ -1,5 +1,6 @@
 import type { PolicyExceptionSpec, PolicyExceptionStatus } from './generated/types.ts';
 import { defineKind, type ObjectOf } from './kind.ts';
+import type { Owner } from './marks.ts';
 import { PATTERNS } from './names.ts';
 import { listOf, type Schema } from './schema.ts';
 import { statusSchema } from './status.ts';
@@ -56,3 +57,7 @@ export const POLICY_EXCEPTIONS = defineKind({
     }),
   }),
 });
+
+export function covers({ team, kind, request }: PolicyException['spec'], owner: Owner): boolean {
+  return team === owner.team && (kind ?? owner.kind) === owner.kind && (request ?? owner.name) === owner.name;
+}

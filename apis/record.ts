@@ -26,6 +26,8 @@ export interface OwnerRecord {
   readonly outside?: readonly OutsideIntent[];
   /** The container defaults that the namespace had when it was adopted. They win over the rendered ones. */
   readonly inheritedLimits?: ContainerDefaults;
+  /** The pull Secrets of the default service account, which the namespace's other accounts get too. */
+  readonly pullSecrets?: readonly string[];
   /** A digest of everything that was rendered. */
   readonly rendered?: string;
 }

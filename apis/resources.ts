@@ -23,6 +23,8 @@ export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 
 export const NAMESPACES = resourceNamed('v1/Namespace');
 export const SECRETS = resourceNamed('v1/Secret');
+export const PODS = resourceNamed('v1/Pod');
+export const SERVICE_ACCOUNTS = resourceNamed('v1/ServiceAccount');
 export const EVENTS = resourceNamed('v1/Event');
 export const QUOTAS = resourceNamed('v1/ResourceQuota');
 export const LIMIT_RANGES = resourceNamed('v1/LimitRange');
@@ -34,6 +36,21 @@ export const CLUSTER_ROLES = resourceNamed(`${RBAC_GROUP}/v1/ClusterRole`);
 export const CLUSTER_ROLE_BINDINGS = resourceNamed(`${RBAC_GROUP}/v1/ClusterRoleBinding`);
 export const ACCESS_REVIEWS = resourceNamed('authorization.k8s.io/v1/SubjectAccessReview');
 export const CRDS = resourceNamed('apiextensions.k8s.io/v1/CustomResourceDefinition');
+export const STORAGE_CLASSES = resourceNamed('storage.k8s.io/v1/StorageClass');
+export const ADMISSION_POLICIES = resourceNamed('admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy');
+export const ADMISSION_BINDINGS = resourceNamed('admissionregistration.k8s.io/v1/ValidatingAdmissionPolicyBinding');
+
+/** The built-in types that hold the spec of a pod. */
+export const WITH_POD_SPECS: readonly Resource[] = [
+  'v1/Pod',
+  'v1/ReplicationController',
+  'apps/v1/Deployment',
+  'apps/v1/ReplicaSet',
+  'apps/v1/StatefulSet',
+  'apps/v1/DaemonSet',
+  'batch/v1/Job',
+  'batch/v1/CronJob',
+].map(resourceNamed);
 
 type Typed = Pick<Resource, 'apiVersion' | 'kind'>;
 

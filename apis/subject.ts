@@ -118,3 +118,9 @@ export function matchesSubject(pattern: Subject, subject: Subject): boolean {
   }
   return name.startsWith(first) && name.endsWith(last) && position <= name.length - last.length;
 }
+
+/** Whether a subject is one of a namespace's service accounts, or the group of them all. */
+export function isOwnAccount(subject: Subject, namespace: string): boolean {
+  const { serviceAccount, group } = canonicalSubject(subject);
+  return serviceAccount?.startsWith(`${namespace}/`) ?? group === `system:serviceaccounts:${namespace}`;
+}

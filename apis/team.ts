@@ -39,6 +39,16 @@ export const TEAMS = defineKind({
         maxProperties: 64,
         additionalProperties: { type: 'string', maxLength: 63, pattern: PATTERNS.labelValue },
       },
+      hosts: listOf(
+        'The hostnames that the team may route with an Ingress or a Gateway API route. Without it, none.',
+        {
+          type: 'string',
+          description: 'A host, or *.payments.example.com for every host below that. It belongs to one Team only.',
+          maxLength: 253,
+          pattern: PATTERNS.host,
+        },
+        200,
+      ),
       budget: {
         type: 'object',
         description: "Limits on the sum of the team's namespaces, retained ones included. Only an increase is denied.",
@@ -51,12 +61,20 @@ export const TEAMS = defineKind({
           },
           cpu: quantityField('The CPU that their quotas may request, such as "40".'),
           memory: quantityField('The memory that their quotas may request, such as 80Gi.'),
+          quota: {
+            type: 'object',
+            description:
+              'Limits on the sum of any other key of their quotas, such as services.loadbalancers, requests.nvidia.com/gpu or count/secrets.',
+            maxProperties: 64,
+            additionalProperties: quantityField('The most that the sizes may add up to.'),
+          },
         },
       },
     },
   },
   status: statusSchema({
     namespace: text('Where the team files its requests.'),
+    hosts: listOf('Those of spec.hosts that no other Team holds.', { type: 'string' }),
     access: accessStatus,
     lastRepair: repairStatus,
   }),

@@ -1,6 +1,7 @@
 import type { KubeObject } from './object.ts';
 import { valueAt } from './path.ts';
 import { parseQuantity } from './quantity.ts';
+import { hardLimitsOf, isScoped } from './quota.ts';
 import type { OwnerRecord } from './record.ts';
 import { isA, QUOTAS } from './resources.ts';
 
@@ -10,9 +11,11 @@ export interface Usage {
   readonly databases: bigint;
   readonly cpu: bigint;
   readonly memory: bigint;
+  /** Every limit of the quotas, by its key, such as `services.loadbalancers`. */
+  readonly quota: Readonly<Record<string, bigint>>;
 }
 
-export const NO_USAGE: Usage = { environments: 0n, databases: 0n, cpu: 0n, memory: 0n };
+export const NO_USAGE: Usage = { environments: 0n, databases: 0n, cpu: 0n, memory: 0n, quota: {} };
 
 const combining =
   (combine: (a: bigint, b: bigint) => bigint) =>
@@ -21,20 +24,28 @@ const combining =
     databases: combine(one.databases, other.databases),
     cpu: combine(one.cpu, other.cpu),
     memory: combine(one.memory, other.memory),
+    // Each way to combine leaves an amount as it is beside a zero, so the first can be shared rather than copied.
+    quota:
+      other.quota === NO_USAGE.quota
+        ? one.quota
+        : Object.fromEntries(
+            Object.keys({ ...one.quota, ...other.quota }).map((key) => [
+              key,
+              combine(one.quota[key] ?? 0n, other.quota[key] ?? 0n),
+            ]),
+          ),
   });
 
 export const addUsage = combining((a, b) => a + b);
 export const subtractUsage = combining((a, b) => a - b);
 export const maxUsage = combining((a, b) => (a - b > 0n ? a : b));
 
-export function recordedUsage({ reserved, outside = [] }: OwnerRecord): Usage {
+export function recordedUsage(record: OwnerRecord): Usage {
+  const { reserved, outside = [] } = record;
   const [cpu = 0n, memory = 0n] = [reserved?.cpu, reserved?.memory].map(parseQuantity);
-  return { environments: reserved ? 1n : 0n, databases: BigInt(outside.length), cpu, memory };
-}
-
-/** Whether a ResourceQuota covers only some pods. */
-export function isScoped({ spec }: KubeObject): boolean {
-  return Boolean(valueAt(spec, ['scopes', 0]) ?? valueAt(spec, ['scopeSelector']));
+  const limits = Object.entries(reserved ? hardLimitsOf(record) : {});
+  const quota = Object.fromEntries(limits.map(([key, limit]) => [key, parseQuantity(limit) ?? 0n]));
+  return { environments: reserved ? 1n : 0n, databases: BigInt(outside.length), cpu, memory, quota };
 }
 
 /** The lowest CPU and memory among the unscoped quotas. `section` selects `spec.hard` or `status.used`. */

@@ -91,6 +91,7 @@ export const BOOKKEEPING: readonly string[] = [
   ANNOTATIONS.digest,
   ANNOTATIONS.granted,
   ANNOTATIONS.revoking,
+  ANNOTATIONS.lifted,
 ];
 
 /** Drops the controller's own annotations, whose times and digests would make a diff of two renders noisy. */

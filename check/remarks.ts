@@ -14,6 +14,7 @@ import type { Refused } from '../engine/render/render.ts';
 import type { Finding } from '../engine/rules/findings.ts';
 import type { Judgement } from '../engine/rules/judge.ts';
 import { flawsOf } from '../engine/status/exception.ts';
+import { claimHosts } from '../engine/workloads/hosts.ts';
 import type { Remark } from '../manifests/diagnostic.ts';
 import { messageOf } from '../output/errors.ts';
 
@@ -91,7 +92,10 @@ export function remarksOnTeam(team: Team, fleet: Fleet): Remark[] {
   const placement: Remark[] = obstacle
     ? [{ severity: 'error', rule: 'placement', path: NAME, message: obstacle.message }]
     : [];
-  return [...placement, ...findings.map(fromFinding)];
+  const taken = claimHosts(team, fleet).conflicts.map(
+    ({ index, message }): Remark => ({ severity: 'error', rule: 'hosts', path: ['spec', 'hosts', index], message }),
+  );
+  return [...placement, ...taken, ...findings.map(fromFinding)];
 }
 
 export function remarksOnException(exception: PolicyException, { platform, now }: Fleet): Remark[] {

@@ -109,12 +109,13 @@ const DEV = `
 Examples:
   berth dev teams/
   berth dev teams/ --once --kubernetes-version 1.30
+  berth dev teams/ --context kind-dev
 
-It never reads or changes your kubeconfig. With --once it exits with 0 if all is
-Ready, 1 if not, and 2 if it could not run.`;
+It touches a cluster of yours only if --context names it. With --once it exits
+with 0 if all is Ready, 1 if not, and 2 if it could not run.`;
 
-const dev = define('dev', OFFLINE, DEV)
-  .description('Start a local cluster and the controller, and keep a folder applied')
+const dev = define('dev', ALL, DEV)
+  .description('Run the controller on a local cluster, or on yours, and keep a folder applied')
   .argument('[dir]', 'the folder of requests', '.')
   .option('--once', 'exit once everything has settled, with 0 only if every request is Ready')
   .option('--timeout <seconds>', 'with --once: give up when nothing has changed for this long', seconds, 120)
@@ -178,6 +179,7 @@ const controller = define('controller', ['platform', ...CLUSTER], CONTROLLER)
       .default('info'),
   )
   .option('--lease-duration <seconds>', 'how long a standby waits for a silent leader', leaseSeconds, 15)
+  .option('--as <user>', "impersonate this user, such as Berth's ServiceAccount")
   .option('--no-leader-election', 'lead without a Lease; only where no other replica can run')
   .action(async (_, command: Command) => {
     (await import('node:v8')).setFlagsFromString(V8_FLAGS.join(' '));

@@ -53,15 +53,13 @@ export class Reconcile {
     cache: Cache<T>,
     object: T,
     read: T | undefined,
-    force: boolean,
-    signal = this.signal,
+    { force = false, manager = this.manager, signal = this.signal } = {},
   ): Promise<T> {
     const live = this.latest(read);
     // Version 1 makes the apply create-only: no existing object has it, and the server ignores it on a create.
     const { uid, resourceVersion = '1' } = live?.metadata ?? {};
     const sent = { ...object, metadata: { ...object.metadata, uid, resourceVersion } };
-    const send = (): Promise<T> =>
-      this.services.client.apply<T>(cache.resource, sent, { manager: this.manager, force }, signal);
+    const send = (): Promise<T> => this.services.client.apply<T>(cache.resource, sent, { manager, force }, signal);
     return this.#unlessStale(cache, object.metadata, live, () => cache.write(object.metadata, send));
   }
 
@@ -129,6 +127,7 @@ function snapshotOf(services: Services, { kind }: Pick<Owner, 'kind'>, now: numb
       indexed: (type, index, value) => caches.of(type)?.refs(index, value) ?? [],
     }),
     now,
+    platform: services.platform,
     source: 'cluster',
     request: ({ kind, team, name }) => {
       const request = caches.requests.get(kind)?.get({ namespace: team, name });
@@ -142,6 +141,7 @@ function snapshotOf(services: Services, { kind }: Pick<Owner, 'kind'>, now: numb
       if (state.type !== 'failed') return state.type === 'syncing' ? { cause: 'syncing' } : undefined;
       return { cause: unserved ? 'unserved' : stale ? 'stale' : 'failed', problem: problemOf(state.error) };
     },
+    lags: (type) => !caches.of(type)?.watching,
     hasStatus: (type) => discovery.known(type.apiVersion, type.kind)?.hasStatus ?? false,
     hasUnnotedRemovals: (key) => unnoted.has(key),
     waves: rollout,

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:http';
 import { hostname } from 'node:os';
 import { collectDefaultMetrics } from '@prometheus-io/client';
@@ -17,6 +18,7 @@ import type { Services } from './services.ts';
 interface ReplicaOptions {
   readonly kubeconfig?: string;
   readonly context?: string;
+  readonly as?: string;
   readonly listen?: Address;
   readonly logLevel: LogLevel;
   readonly leaseDuration: number;
@@ -30,8 +32,8 @@ export async function runReplica(
 ): Promise<void> {
   const log = createLogger(options.logLevel);
   const metrics = new Metrics();
-  const { kubeconfig, context } = options;
-  const client = await KubeClient.connect({ kubeconfig, context, onResponse: metrics.countCall });
+  const { kubeconfig, context, as } = options;
+  const client = await KubeClient.connect({ kubeconfig, context, as, onResponse: metrics.countCall });
   const identity = `${hostname()}_${randomUUID().slice(0, 8)}`;
   const election = options.leaderElection
     ? new Election(client, { lease: LEASE, identity, durationSeconds: options.leaseDuration, manager: 'berth', log })
@@ -43,6 +45,8 @@ export async function runReplica(
   const server = options.listen && (await listen(options.listen, metrics, controller));
 
   const stop = new AbortController();
+  // Each cache listens to it.
+  setMaxListeners(0, stop.signal);
   // A second signal finds no listener, and ends the process at once.
   for (const name of ['SIGTERM', 'SIGINT']) process.once(name, () => stop.abort());
   const lead = async (term: AbortSignal) => {

@@ -1,6 +1,7 @@
 import { markedOwner, type Owner, ownerKey } from '../apis/marks.ts';
 import type { KubeObject, Ref } from '../apis/object.ts';
 import { formatCpu, formatMemory } from '../apis/quantity.ts';
+import { amountsAt, liftedIn } from '../apis/quota.ts';
 import { allRecords, type OwnerRecord } from '../apis/record.ts';
 import { addUsage, maxUsage, NO_USAGE, quotaUsage, recordedUsage, subtractUsage, type Usage } from '../apis/usage.ts';
 
@@ -77,7 +78,8 @@ export class Budgets {
     if (Object.keys(shares).length === 0) this.#shares.delete(namespace);
     const growth = subtractUsage(share.total, before);
     this.#totals.set(share.team, addUsage(this.#totals.get(share.team) ?? NO_USAGE, growth));
-    if (Object.values(growth).some((amount) => amount < 0n)) this.#onFreed?.(share.team);
+    const { quota, ...measures } = growth;
+    if (Object.values({ ...quota, ...measures }).some((amount) => amount < 0n)) this.#onFreed?.(share.team);
   }
 }
 
@@ -100,9 +102,14 @@ function heldBy(quota: KubeObject): Usage {
   return sections.map((section) => quotaUsage([quota], section)).reduce(maxUsage);
 }
 
-/** A quota's status changes with every pod. This is the part that matters to the budget, which is usually nothing. */
-export function budgetStatus(quota: KubeObject): object | undefined {
+/** A quota's status changes with every pod. This is the part that the engine reads, which is usually nothing. */
+export function neededStatus(quota: KubeObject): object | undefined {
   const [{ cpu, memory }, allowed] = [heldBy(quota), quotaUsage([quota])];
   const over = cpu > allowed.cpu || memory > allowed.memory;
-  return over ? { used: { cpu: formatCpu(cpu), memory: formatMemory(memory) } } : undefined;
+  const lifted = liftedIn(quota);
+  const measured = Object.entries(amountsAt(quota, 'status')).filter(([key]) => lifted[key] === 'measuring');
+  if (!over && measured.length === 0) return undefined;
+  return {
+    used: { ...Object.fromEntries(measured), ...(over && { cpu: formatCpu(cpu), memory: formatMemory(memory) }) },
+  };
 }

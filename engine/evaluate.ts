@@ -38,7 +38,7 @@ function renderAndJudge(inputs: Inputs, access: Access): Evaluation {
   if (gated.length > 0) return conclude(inputs, access, { findings: gated, skipped: [], failed: [] }, undefined);
   const objects = rendered.children.map(({ object }) => object);
   const accepted = accept(inputs, rendered);
-  const judgement = judgeRequest(inputs, objects, accepted.record);
+  const judgement = judgeRequest(inputs, objects, accepted);
   if (JSON.stringify(accepted.record).length > LIMITS.recordBytes) {
     const message = `The guardrails take more than the limit of ${LIMITS.recordBytes / 1024} KiB.`;
     judgement.findings.push(gateFinding('spec', message, 'Name fewer network peers or ports.'));

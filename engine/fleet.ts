@@ -3,15 +3,14 @@ import type { KubeObject, Ref } from '../apis/object.ts';
 import { valueAt } from '../apis/path.ts';
 import { dependentRecordKey } from '../apis/record.ts';
 import type { Request } from '../apis/request.ts';
-import { isA, isSealed, NAMESPACES, QUOTAS, ROLE_BINDINGS, typeOf } from '../apis/resources.ts';
+import { isA, isSealed, NAMESPACES, QUOTAS, ROLE_BINDINGS, STORAGE_CLASSES, typeOf } from '../apis/resources.ts';
 import { buildBinding } from './access/bindings.ts';
 import { ownBindings } from './access/wanted.ts';
 import { Budgets } from './budget.ts';
 import type { Action, ChangeSet } from './lifecycle/change-set.ts';
 import { changeSetOf } from './lifecycle/reconcile.ts';
 import { childResources, compositionFor, type Platform } from './platform.ts';
-import type { Snapshot, Type, Unreadable } from './snapshot.ts';
-import { INDEXES, lookupsIn } from './snapshot.ts';
+import { INDEXES, lookupsIn, type Snapshot, type Type, type Unreadable } from './snapshot.ts';
 import { conditionsOf } from './status/conditions.ts';
 import { requestStatement } from './status/owner.ts';
 
@@ -36,7 +35,9 @@ export class Fleet implements Snapshot {
     this.platform = platform;
     this.source = source;
     this.now = now;
-    this.#known = new Set([...platform.kinds, ...childResources(platform), NAMESPACES, ROLE_BINDINGS].map(typeOf));
+    this.#known = new Set(
+      [...platform.kinds, ...childResources(platform), NAMESPACES, ROLE_BINDINGS, STORAGE_CLASSES].map(typeOf),
+    );
   }
 
   readonly get = <T extends KubeObject>(type: Type, ref: Ref): T | undefined =>
@@ -103,6 +104,9 @@ export class Fleet implements Snapshot {
       case 'apply':
         // A quota goes on counting its pods. Children that are not sealed matter to no other decision.
         if (isSealed(action.child.object)) this.put({ ...action.child.object, status: action.live?.status });
+        break;
+      case 'share-pull-secrets':
+        this.put({ ...action.live, imagePullSecrets: action.names.map((name) => ({ name })) });
         break;
       case 'delete':
       case 'disown':
@@ -171,6 +175,9 @@ export function simulate(
     fleet.apply(owner, action);
     return true;
   });
+  // A Team's requests read which hosts it holds.
+  const team = set.hosts && fleet.team(owner.name);
+  if (team) fleet.put({ ...team, status: { ...team.status, hosts: set.hosts } });
   // Dependent requests read their host's status.
   const request = fleet.request(owner);
   if (request) {

@@ -6,6 +6,7 @@ import { typeOf } from '../apis/resources.ts';
 import { Validator } from '../apis/validate.ts';
 import type { Composition } from '../compositions/define-composition.ts';
 import { defineRule, type Rule } from './rules/define-rule.ts';
+import { WORKLOAD_RULES } from './workloads/rules.ts';
 
 export interface PlatformProps {
   /** A platform to start from, such as the default one: `import defaults from 'berth/platform'`. */
@@ -48,7 +49,7 @@ export function definePlatform(props: PlatformProps): Platform {
     fail('an entry of rules is no rule', 'List results of defineRule, and call a shipped rule, as in budget()');
   }
   const compositions = merge(base?.compositions, props.compositions, ({ api }) => api.kind, drop);
-  const rules = merge(base?.rules, props.rules?.map(defineRule), ({ name }) => name, drop);
+  const rules = merge(base?.rules ?? WORKLOAD_RULES, props.rules?.map(defineRule), ({ name }) => name, drop);
   const kinds = [...compositions.map(({ api }) => api), ...BUILTIN_KINDS];
   const revocationRetentionDays = props.revocationRetentionDays ?? base?.revocationRetentionDays ?? 400;
   const platform: Platform = { compositions, rules, kinds, revocationRetentionDays, validator: new Validator() };
@@ -92,7 +93,7 @@ function merge<T>(
 
 function checkPlatform(platform: Platform, { extends: base, drop = [] }: PlatformProps): void {
   const droppable = [
-    ...(base?.rules.map(({ name }) => name) ?? []),
+    ...(base?.rules ?? WORKLOAD_RULES).map(({ name }) => name),
     ...(base?.compositions.map(({ api }) => api.kind) ?? []),
   ];
   const unknown = drop.find((name) => !droppable.includes(name));

@@ -1,19 +1,15 @@
-import type { Lockout } from '../apis/lockout.ts';
-import { LOCKOUTS } from '../apis/lockout.ts';
-import type { Owner } from '../apis/marks.ts';
-import { markedOwner, ownerKey } from '../apis/marks.ts';
+import { LOCKOUTS, type Lockout } from '../apis/lockout.ts';
+import { markedOwner, type Owner, ownerKey } from '../apis/marks.ts';
 import type { KubeObject, Ref, Resource } from '../apis/object.ts';
-import type { PolicyException } from '../apis/policy-exception.ts';
-import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
+import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exception.ts';
 import type { Problem } from '../apis/reasons.ts';
 import { allRecords } from '../apis/record.ts';
 import type { Request } from '../apis/request.ts';
 import { isA, NAMESPACES } from '../apis/resources.ts';
-import type { Subject } from '../apis/subject.ts';
-import { subjectKey, subjectsOf } from '../apis/subject.ts';
-import type { Team } from '../apis/team.ts';
-import { TEAMS } from '../apis/team.ts';
+import { type Subject, subjectKey, subjectsOf } from '../apis/subject.ts';
+import { TEAMS, type Team } from '../apis/team.ts';
 import type { Budgets } from './budget.ts';
+import type { Platform } from './platform.ts';
 
 export type Type = Pick<Resource, 'apiVersion' | 'kind'>;
 
@@ -37,6 +33,7 @@ export interface Waves {
 /** All that the engine may know: the controller's caches, a listed cluster, or a folder of files. It is only read. */
 export interface Snapshot {
   readonly now: number;
+  readonly platform: Platform;
   /**
    * How to read an absence. `cluster`: it does not exist. `files`: it is unknown, and rules that need it are skipped.
    * `partial`: an input is in doubt, so nothing is judged and only what has surely ended is removed.
@@ -53,11 +50,13 @@ export interface Snapshot {
   readonly get: (type: Type, ref: Ref) => KubeObject | undefined;
   /** The children that carry the mark of this `ownerKey`, or the namespaces that have a record of it. */
   readonly owned: (type: Type, key: string) => readonly Ref[];
-  /** The bindings or LimitRanges in a namespace, whoever made them. */
+  /** The bindings, LimitRanges or service accounts in a namespace, whoever made them. */
   readonly within: (type: Type, namespace: string) => readonly Ref[];
   readonly indexed: (type: Type, index: keyof typeof INDEXES | 'revoking' | 'lockout', value: string) => readonly Ref[];
   readonly unreadable: (type: Type) => Unreadable | undefined;
 
+  /** Whether a type's watch is interrupted, so that its latest changes may be missing. */
+  readonly lags?: (type: Type) => boolean;
   /** Whether a custom kind has a status subresource. */
   readonly hasStatus?: (type: Type) => boolean;
   /** Without it, no request waits for a wave: the change set leads to where the rollout would end. */
@@ -67,6 +66,8 @@ export interface Snapshot {
   /** Whether a removal of this owner's still lacks its Revocation, and no binding has a note of it. */
   readonly hasUnnotedRemovals?: (key: string) => boolean;
 }
+
+export const DEFAULT_CLASS = 'storageclass.kubernetes.io/is-default-class';
 
 /** The values under which an object is found. The controller's caches and a `Fleet` keep the same indexes. */
 export const INDEXES = {
@@ -78,6 +79,9 @@ export const INDEXES = {
   /** Of a binding or a Lockout, as `subjectKey`s. */
   subject: (object: KubeObject): string[] =>
     (isA(LOCKOUTS, object) ? [(object as Lockout).spec.subject] : subjectsOf(object)).map(subjectKey),
+  /** The Teams that list any host, and the default storage classes, are each found under the empty string. */
+  hosts: (object: KubeObject): string[] => (isA(TEAMS, object) && (object as Team).spec.hosts?.length ? [''] : []),
+  default: ({ metadata }: KubeObject): string[] => (metadata.annotations?.[DEFAULT_CLASS] === 'true' ? [''] : []),
   /** Of an exception. */
   team: (object: KubeObject): string[] =>
     isA(POLICY_EXCEPTIONS, object) ? [(object as PolicyException).spec.team] : [],

@@ -16,6 +16,7 @@ import {
   RBAC_GROUP,
   ROLE_BINDINGS,
   ROLES,
+  STORAGE_CLASSES,
 } from '../apis/resources.ts';
 import { REVOCATIONS } from '../apis/revocation.ts';
 import { TEAMS } from '../apis/team.ts';
@@ -47,6 +48,10 @@ export function controllerRules({ compositions }: Platform): RbacRule[] {
     ...on(['create'], [ACCESS_REVIEWS]),
     ...on(READ, [CLUSTER_ROLES, CLUSTER_ROLE_BINDINGS]),
     ...on(['get'], [ROLES]),
+    // To let teams use the default class.
+    ...on(READ, [STORAGE_CLASSES]),
+    // Rancher demands this of whoever sets a namespace's Pod Security labels.
+    ...allow(['updatepsa'], { 'management.cattle.io': ['projects'] }),
     // To tell a request that was deleted from one that went with its CRD.
     ...named(on(['get'], [CRDS]), apis.map(crdName)),
     ...on(['get', 'create', 'patch'], [EVENTS]),

@@ -1,4 +1,3 @@
-import { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
 import { GROUP } from '../apis/kind.ts';
 import { ANNOTATIONS, LABELS, MARK_PREFIX, RBAC_PREFIX, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
@@ -6,8 +5,7 @@ import { groupOf, type Resource } from '../apis/object.ts';
 import { isSealed, NAMESPACES, NETWORK_POLICIES, RBAC_GROUP, ROLE_BINDINGS, SEALED } from '../apis/resources.ts';
 import { REVOCATIONS } from '../apis/revocation.ts';
 import { childResources, type Platform } from '../engine/platform.ts';
-
-const API_VERSION = 'admissionregistration.k8s.io/v1';
+import { addPolicy, REQUEST_NAMESPACES } from './admission.ts';
 
 // `guards` is a made-up resource, so only callers who may delete everything are exempt: cluster administrators, the
 // namespace controller and the garbage collector. Berth is matched by name, which saves an authorizer call per write.
@@ -30,29 +28,15 @@ export class Guard extends Construct {
       resources: [plural, ...subresources.map((subresource) => `${plural}/${subresource}`)],
       operations,
     }));
-    const namespaceSelector = inRequestNamespaces
-      ? { matchExpressions: [{ key: LABELS.request, operator: 'Exists' }] }
-      : undefined;
+    const namespaceSelector = inRequestNamespaces ? REQUEST_NAMESPACES : undefined;
     const variables = Object.entries(GUARD_VARIABLES)
       .filter(([variable]) => checks.some(({ expression }) => expression.includes(`variables.${variable}`)))
       .map(([variable, expression]) => ({ name: variable, expression }));
-    new ApiObject(this, name, {
-      apiVersion: API_VERSION,
-      kind: 'ValidatingAdmissionPolicy',
-      metadata: { name },
-      spec: {
-        failurePolicy: 'Fail',
-        matchConstraints: { resourceRules, namespaceSelector },
-        matchConditions: [{ name: 'not-exempt', expression: NOT_EXEMPT }],
-        variables: variables.length > 0 ? variables : undefined,
-        validations: checks.map((check) => ({ ...check, reason: 'Forbidden' })),
-      },
-    });
-    new ApiObject(this, `${name}-binding`, {
-      apiVersion: API_VERSION,
-      kind: 'ValidatingAdmissionPolicyBinding',
-      metadata: { name },
-      spec: { policyName: name, validationActions: ['Deny'] },
+    addPolicy(this, name, 'Deny', {
+      matchConstraints: { resourceRules, namespaceSelector },
+      matchConditions: [{ name: 'not-exempt', expression: NOT_EXEMPT }],
+      variables: variables.length > 0 ? variables : undefined,
+      validations: checks.map((check) => ({ ...check, reason: 'Forbidden' })),
     });
   }
 }
@@ -112,7 +96,7 @@ const sealed: GuardPolicy = {
     {
       expression: `!(${OWNED}) || (${UPDATING} && ${SEALED_FIELDS.map(sameField).join(' && ')})`,
       message:
-        "This object is sealed: it belongs to Berth. Change the request in your team's namespace instead, and Berth will change it.",
+        "This object is sealed: it belongs to Berth. Change the request in your team's namespace instead, or ask the team's owners to, and Berth will change it.",
     },
     {
       expression: `request.operation != 'CREATE' || request.kind.kind != '${ROLE_BINDINGS.kind}' || !object.metadata.name.startsWith('${RBAC_PREFIX}')`,
@@ -147,13 +131,18 @@ const namespaces: GuardPolicy = {
     },
     {
       expression: `!(${RECORDED}) || ${DELETING} || (${sameField('metadata.ownerReferences')} && ${unchanged('labels', 'oldLabels', isSealedLabel)})`,
-      message: "Berth's labels on this namespace are sealed. Change the request or the Team instead.",
+      message:
+        "Berth's labels on this namespace are sealed. Change the request or the Team instead, or ask the platform team.",
     },
   ],
 };
 
 // The next two skip Berth's own objects. The server shows one refusal, and berth-sealed has the right advice.
-const ownAccount = "s.kind == 'ServiceAccount' && (!has(s.namespace) || s.namespace == request.namespace)";
+const ownAccount = [
+  "(s.kind == 'ServiceAccount' && (!has(s.namespace) || s.namespace == request.namespace))",
+  "(s.kind == 'Group' && s.name == 'system:serviceaccounts:' + request.namespace)",
+  "(s.kind == 'User' && s.name.startsWith('system:serviceaccount:' + request.namespace + ':'))",
+].join(' || ');
 const alreadyBound = `${UPDATING} && has(oldObject.subjects) && s in oldObject.subjects`;
 
 const bindings: GuardPolicy = {
@@ -165,7 +154,7 @@ const bindings: GuardPolicy = {
     {
       expression: `${OWNED} || !has(object.subjects) || object.subjects.all(s, (${ownAccount}) || (${alreadyBound}))`,
       message:
-        "A binding here may name only this namespace's own service accounts. Add anyone else to spec.access of its request.",
+        "A binding here may name only this namespace's own service accounts. Add anyone else to spec.access of its request, or ask the team's owners to.",
     },
   ],
 };
@@ -182,7 +171,8 @@ const network: GuardPolicy = {
   checks: [
     {
       expression: `${OWNED} || (${UPDATING} && object.spec == oldObject.spec) || (${staysInside('ingress', 'from')} && ${staysInside('egress', 'to')})`,
-      message: 'A network policy here may not reach past this namespace. Add the peer to spec.network of its request.',
+      message:
+        "A network policy here may not reach past this namespace, which is closed already. If it comes from a chart, set networkPolicy.enabled=false. For traffic from or to elsewhere, add the peer to spec.network of this namespace's request, or ask the team's owners to.",
     },
     {
       // A tenant who created this name first could add a finalizer, and keep a path open after Berth deletes it.

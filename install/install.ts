@@ -2,10 +2,11 @@ import { App, Chart } from 'cdk8s';
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
 import { Crd } from '../apis/crd.ts';
-import { SYSTEM_NAMESPACE } from '../apis/marks.ts';
+import { ANNOTATIONS, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
 import type { Platform } from '../engine/platform.ts';
 import manifest from '../package.json' with { type: 'json' };
+import { WorkloadPolicies } from './admission.ts';
 import { ControllerRights } from './controller-rights.ts';
 import { Guard } from './guard.ts';
 import { Roles } from './roles.ts';
@@ -17,6 +18,10 @@ export interface InstallProps extends Pick<WorkloadProps, 'bundle'> {
   readonly image?: string;
   /** @default 2 */
   readonly replicas?: number;
+  /** Without the Deployment, the controller is run some other way. @default true */
+  readonly deployed?: boolean;
+  /** The cluster has no node, so requests must not wait for their pods. */
+  readonly noPods?: boolean;
 }
 
 /** Everything that a cluster needs to serve a platform, in the order to apply it. */
@@ -25,13 +30,18 @@ export class Install extends Chart {
     super(scope, id, { labels: { 'app.kubernetes.io/part-of': 'berth' } });
     const { platform, image = `berth:${manifest.version}`, replicas = 2 } = props;
     new k8s.KubeNamespace(this, 'namespace', {
-      metadata: { name: SYSTEM_NAMESPACE, labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } },
+      metadata: {
+        name: SYSTEM_NAMESPACE,
+        labels: { 'pod-security.kubernetes.io/enforce': 'restricted' },
+        annotations: props.noPods ? { [ANNOTATIONS.noPods]: 'true' } : undefined,
+      },
     });
     for (const kind of platform.kinds) new Crd(this, kind.plural, kind);
     new Roles(this, 'shipped-roles', platform);
     new ControllerRights(this, 'controller-rights', platform);
     new Guard(this, 'guard-policies', platform);
-    new Workload(this, 'controller-workload', { ...props, image, replicas });
+    new WorkloadPolicies(this, 'workload-policies', platform);
+    if (props.deployed !== false) new Workload(this, 'controller-workload', { ...props, image, replicas });
   }
 }
 

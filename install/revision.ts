@@ -8,3 +8,6 @@ export const DEFAULT_BUNDLE = 'module.exports = require("berth/platform");\n';
 export function revisionOf(bundle: string): string {
   return digest([manifest.version, bundle]);
 }
+
+/** A large bundle is stored in parts: `platform.cjs`, `platform.cjs.1`, and so on. */
+export const partName = (name: string, index: number): string => (index === 0 ? name : `${name}.${index}`);

@@ -3,6 +3,8 @@ import { Construct } from 'constructs';
 import { RBAC_PREFIX } from '../apis/marks.ts';
 import type { RbacRule } from '../apis/rbac.ts';
 import {
+  ADMISSION_BINDINGS,
+  ADMISSION_POLICIES,
   AUTOSCALERS,
   CLUSTER_ROLE_BINDINGS,
   CLUSTER_ROLES,
@@ -11,10 +13,12 @@ import {
   RBAC_GROUP,
   SEALED,
   SECRETS,
+  STORAGE_CLASSES,
 } from '../apis/resources.ts';
 import { SHIPPED_ROLES } from '../compositions/roles.ts';
 import { TEAM_ROLES } from '../engine/access/grants.ts';
 import { childResources, type Platform } from '../engine/platform.ts';
+import { typesJudgedBy } from '../engine/workloads/policy.ts';
 import { CONTENTS } from './reviewed.ts';
 import { allow, byGroup, READ, WRITE } from './rules.ts';
 
@@ -33,6 +37,7 @@ const WORKLOADS = {
   autoscaling: ['horizontalpodautoscalers'],
   policy: ['poddisruptionbudgets'],
   'networking.k8s.io': ['ingresses'],
+  'gateway.networking.k8s.io': ['httproutes', 'grpcroutes', 'tlsroutes'],
   'coordination.k8s.io': ['leases'],
 };
 
@@ -43,6 +48,8 @@ const WIRING = {
   'networking.k8s.io': ['networkpolicies'],
 };
 
+const statusOf = (...resources: string[]): string[] => resources.map((resource) => `${resource}/status`);
+
 const VIEWER = [
   ...allow(READ, WORKLOADS),
   ...allow(READ, WIRING),
@@ -52,6 +59,15 @@ const VIEWER = [
     'discovery.k8s.io': ['endpointslices'],
     'events.k8s.io': ['events'],
     'metrics.k8s.io': ['pods'],
+  }),
+  // Charts' Roles ask for these, and nobody can grant a right without holding it.
+  ...allow(READ, {
+    core: statusOf('pods', 'services', 'persistentvolumeclaims', 'resourcequotas', 'replicationcontrollers'),
+    apps: statusOf('deployments', 'statefulsets', 'replicasets', 'daemonsets'),
+    batch: statusOf('jobs', 'cronjobs'),
+    autoscaling: statusOf('horizontalpodautoscalers'),
+    policy: statusOf('poddisruptionbudgets'),
+    'networking.k8s.io': statusOf('ingresses'),
   }),
   ...allow(['get'], { core: ['namespaces'] }),
 ];
@@ -81,10 +97,21 @@ export class Roles extends Construct {
 
     // A read-only role for `berth review`, `berth plan` and `berth import`. It is bound to nobody, and reads no Secret.
     const children = childResources(platform).filter((resource) => !isA(SECRETS, resource));
-    const readable = [...platform.kinds, NAMESPACES, CLUSTER_ROLES, CLUSTER_ROLE_BINDINGS, ...SEALED, ...children];
+    const readable = [
+      ...platform.kinds,
+      NAMESPACES,
+      CLUSTER_ROLES,
+      CLUSTER_ROLE_BINDINGS,
+      ...SEALED,
+      ...children,
+      STORAGE_CLASSES,
+      ADMISSION_POLICIES,
+      ADMISSION_BINDINGS,
+    ];
+    const judged = platform.rules.flatMap(({ workload }) => (workload ? typesJudgedBy(workload) : []));
     new k8s.KubeClusterRole(this, 'reviewer', {
       metadata: { name: `${RBAC_PREFIX}reviewer` },
-      rules: [...allow(READ, byGroup(readable)), ...allow(['list'], byGroup([...CONTENTS, AUTOSCALERS]))],
+      rules: [...allow(READ, byGroup(readable)), ...allow(['list'], byGroup([...CONTENTS, ...judged, AUTOSCALERS]))],
     });
   }
 

@@ -3,7 +3,7 @@ import { Construct } from 'constructs';
 import { digest } from '../apis/digest.ts';
 import { SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import { PlatformError } from '../apis/platform-error.ts';
-import { revisionOf } from './revision.ts';
+import { partName, revisionOf } from './revision.ts';
 
 export interface WorkloadProps {
   /** The platform as one CommonJS module. */
@@ -12,34 +12,32 @@ export interface WorkloadProps {
   readonly replicas: number;
 }
 
-const DEPLOYMENT_NAME = 'berth';
+export const DEPLOYMENT_NAME = 'berth';
 const REVISION_ANNOTATION = 'berth.dev/revision';
 
 const BUNDLE_FILE = 'platform.cjs';
 const BUNDLE_FOLDER = '/platform';
-const CONFIG_MAP_BYTES = 1_000_000;
+const BUNDLE_BYTES = 1_000_000;
 const PORT = 8080;
-const USER = 65_532;
+/** A client-side apply copies an object into an annotation, and all of an object's annotations share 256 KiB. */
+const PART_BYTES = 200_000;
 
 /** The controller's Deployment, which runs the stock image on the platform's bundle. */
 export class Workload extends Construct {
   constructor(scope: Construct, id: string, { bundle, image, replicas }: WorkloadProps) {
     super(scope, id);
-    if (Buffer.byteLength(bundle) > CONFIG_MAP_BYTES) {
-      throw new PlatformError(
-        'The bundle',
-        'it is over the 1 MB that a ConfigMap holds',
-        'Import fewer or smaller packages',
-      );
+    if (Buffer.byteLength(bundle) > BUNDLE_BYTES) {
+      throw new PlatformError('The bundle', 'it is over the limit of 1 MB', 'Import fewer or smaller packages');
     }
     const metadata = { name: DEPLOYMENT_NAME, namespace: SYSTEM_NAMESPACE };
     const labels = { 'app.kubernetes.io/name': 'berth' };
     const selector = { matchLabels: labels };
     // The name changes with the bundle, so the Deployment rolls while the old pods keep the old ConfigMap.
-    const configMap = new k8s.KubeConfigMap(this, 'bundle', {
-      metadata: { ...metadata, name: `berth-platform-${digest(bundle).slice(0, 10)}` },
-      immutable: true,
-      data: { [BUNDLE_FILE]: bundle },
+    const sources = partsOf(bundle).map((part, index) => {
+      const name = partName(`berth-platform-${digest(bundle).slice(0, 10)}`, index);
+      const data = { [partName(BUNDLE_FILE, index)]: part };
+      new k8s.KubeConfigMap(this, `bundle-${index}`, { metadata: { ...metadata, name }, immutable: true, data });
+      return { configMap: { name } };
     });
     new k8s.KubeDeployment(this, 'deployment', {
       metadata: { ...metadata, annotations: { [REVISION_ANNOTATION]: revisionOf(bundle) } },
@@ -50,10 +48,9 @@ export class Workload extends Construct {
           metadata: { labels },
           spec: {
             serviceAccountName: SERVICE_ACCOUNT,
+            // The image names its user. OpenShift assigns one, and refuses a pod that asks for another.
             securityContext: {
               runAsNonRoot: true,
-              runAsUser: USER,
-              runAsGroup: USER,
               seccompProfile: { type: 'RuntimeDefault' },
             },
             topologySpreadConstraints: [
@@ -65,7 +62,7 @@ export class Workload extends Construct {
               },
             ],
             containers: [container(image)],
-            volumes: [{ name: 'platform', configMap: { name: configMap.name } }],
+            volumes: [{ name: 'platform', projected: { sources } }],
           },
         },
       },
@@ -77,6 +74,14 @@ export class Workload extends Construct {
       spec: { clusterIp: 'None', selector: labels, ports: [{ name: 'http', port: PORT }] },
     });
   }
+}
+
+function partsOf(text: string): string[] {
+  // kubectl writes these three characters as escapes of six.
+  if (Buffer.byteLength(JSON.stringify(text).replace(/[<>&]/g, '......')) <= PART_BYTES) return [text];
+  const characters = [...text];
+  const half = characters.length >> 1;
+  return [characters.slice(0, half), characters.slice(half)].flatMap((part) => partsOf(part.join('')));
 }
 
 function container(image: string): k8s.Container {

@@ -95,6 +95,11 @@ export class Cache<T extends KubeObject = KubeObject> {
     return this.#watcher.silentMs;
   }
 
+  /** Whether changes reach this cache as they happen. The first watch of a new CRD can be refused for seconds. */
+  get watching(): boolean {
+    return this.#watcher.open;
+  }
+
   get size(): number {
     return this.#store.packed.size;
   }

@@ -1,13 +1,11 @@
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import type { OutgoingHttpHeaders } from 'node:http';
+import { isatty } from 'node:tty';
 import { ExecAuth } from '@kubernetes/client-node/dist/exec_auth.js';
+import type { Certificates } from './dial.ts';
 import { KubeconfigError, systemCode } from './errors.ts';
-import { type KubeconfigOptions, loadTarget, readNamed, type Target } from './kubeconfig.ts';
-
-export interface Certificates {
-  readonly ca?: string;
-  readonly cert?: string;
-  readonly key?: string;
-}
+import { type KubeconfigOptions, loadTarget, pem, readNamed, type Target } from './kubeconfig.ts';
+import { idToken } from './oidc.ts';
 
 export interface Identity {
   readonly headers: OutgoingHttpHeaders;
@@ -20,12 +18,12 @@ const REREAD_MS = 60_000;
 export class Credentials {
   readonly #options: KubeconfigOptions;
   #target: Target;
-  #exec = new ExecAuth();
+  #exec = execAuth();
   #identity?: Promise<Identity>;
   #readAt = 0;
 
   constructor(options: KubeconfigOptions, target: Target) {
-    this.#options = { kubeconfig: options.kubeconfig, context: target.context };
+    this.#options = { kubeconfig: options.kubeconfig, context: target.context, as: options.as };
     this.#target = target;
   }
 
@@ -43,7 +41,7 @@ export class Credentials {
   reject(identity: Promise<Identity>): void {
     if (identity !== this.#identity) return;
     this.#identity = undefined;
-    this.#exec = new ExecAuth();
+    this.#exec = execAuth();
   }
 
   #reload(): void {
@@ -66,8 +64,7 @@ export class Credentials {
     return {
       headers: {
         ...(authorization && { authorization }),
-        ...(user.impersonateUser && { 'impersonate-user': user.impersonateUser }),
-        ...(user.impersonateGroups && { 'impersonate-group': user.impersonateGroups }),
+        ...(this.#options.as ? { 'impersonate-user': this.#options.as } : user.impersonation),
       },
       certificates: {
         ca: pem('certificate authority', cluster.caData, cluster.caFile),
@@ -83,12 +80,10 @@ export class Credentials {
     try {
       if (user.exec) {
         await this.#exec.applyAuthentication({ ...user, exec: withExecInfo(this.#target) }, issued);
-      } else if (user.authProvider?.name === 'oidc') {
-        const { OpenIDConnectAuth } = await import('@kubernetes/client-node/dist/oidc_auth.js');
-        await new OpenIDConnectAuth().applyAuthentication(user, issued);
-      }
+      } else if (user.authProvider?.name === 'oidc') issued.headers.Authorization = `Bearer ${await idToken(user)}`;
       return issued;
     } catch (error) {
+      if (error instanceof KubeconfigError) throw error;
       // What a plug-in printed may hold a credential.
       const advice = systemCode(error) === 'ENOENT' ? 'is not installed' : 'failed; run kubectl to sign in or see why';
       throw new KubeconfigError(`the credential plug-in ${user.exec?.command ?? 'oidc'} ${advice}`);
@@ -102,15 +97,25 @@ interface Issued {
   key?: string;
 }
 
+/** A plug-in that signs in shows its prompt on standard error, and may read the terminal. client-node would hide both. */
+function execAuth(): ExecAuth {
+  const execFn = (command: string, args: string[], options: SpawnOptions): ChildProcess => {
+    const child = spawn(command, args, { ...options, stdio: [isatty(0) ? 'inherit' : 'ignore', 'pipe', 'pipe'] });
+    child.stderr?.pipe(process.stderr, { end: false });
+    return child;
+  };
+  const auth = new ExecAuth();
+  Reflect.set(auth, 'execFn', execFn);
+  return auth;
+}
+
 /** Plug-ins expect KUBERNETES_EXEC_INFO, which client-node does not set. */
 function withExecInfo({ cluster, user: { exec } }: Target): unknown {
   const described = { server: cluster.server, 'certificate-authority-data': cluster.caData };
-  const spec = { interactive: false, cluster: exec.provideClusterInfo ? described : undefined };
+  const spec = {
+    interactive: isatty(0) && exec.interactiveMode !== 'Never',
+    cluster: exec.provideClusterInfo ? described : undefined,
+  };
   const value = JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
   return { ...exec, args: exec.args ?? [], env: [...(exec.env ?? []), { name: 'KUBERNETES_EXEC_INFO', value }] };
-}
-
-function pem(what: string, base64: string | undefined, file: string | undefined): string | undefined {
-  if (base64) return Buffer.from(base64, 'base64').toString();
-  return file ? readNamed(what, file) : undefined;
 }

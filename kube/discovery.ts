@@ -31,6 +31,16 @@ export class Discovery {
     return this.known(apiVersion, kind);
   }
 
+  /** Every kind of an API group, each in the first version that serves it. */
+  async inGroup(group: string, signal: AbortSignal): Promise<ServedResource[]> {
+    type Group = { versions?: { groupVersion: string }[] };
+    const found =
+      group && (await this.#client.read<Group>(`API ${group}`, `/apis/${encodeURIComponent(group)}`, signal));
+    const versions = found === '' ? ['v1'] : (found?.versions?.map(({ groupVersion }) => groupVersion) ?? []);
+    const served = (await Promise.all(versions.map((version) => this.all(version, signal)))).flat();
+    return served.filter(({ kind }, index) => served.findIndex((other) => other.kind === kind) === index);
+  }
+
   /** Fetches every kind of one group version, and refreshes the remembered ones. */
   async all(apiVersion: string, signal: AbortSignal): Promise<ServedResource[]> {
     if (!/^([a-z\d][a-z\d.-]*\/)?[a-z\d]+$/.test(apiVersion)) return [];

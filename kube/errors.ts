@@ -16,6 +16,7 @@ interface Details {
   readonly fieldConflict?: boolean;
   readonly policy?: string;
   readonly terminating?: boolean;
+  readonly uncounted?: boolean;
   readonly retryAfterMs?: number;
 }
 
@@ -38,6 +39,8 @@ export class ApiError extends Error {
   readonly policy?: string;
   /** Refused because the namespace is being deleted. */
   readonly terminating: boolean;
+  /** Refused because the quota controller has yet to count what a new quota limits. */
+  readonly uncounted: boolean;
   readonly retryAfterMs?: number;
 
   constructor(call: Call, code: number, details: Details = {}) {
@@ -50,6 +53,7 @@ export class ApiError extends Error {
     this.fieldConflict = details.fieldConflict ?? false;
     this.policy = details.policy;
     this.terminating = details.terminating ?? false;
+    this.uncounted = details.uncounted ?? false;
     this.retryAfterMs = details.retryAfterMs;
   }
 }
@@ -120,6 +124,7 @@ export function refused(call: Call, code: number, status: unknown, sent?: unknow
     fields: [...new Set(fields)].filter(Boolean).slice(0, MAX_FIELDS),
     fieldConflict: causes.some(({ reason }) => reason === 'FieldManagerConflict'),
     terminating: causes.some(({ reason }) => reason === 'NamespaceTerminating'),
+    uncounted: typeof message === 'string' && message.includes(' is forbidden: status unknown for quota'),
     policy: typeof message === 'string' ? REFUSER.exec(message)?.[1] : undefined,
     retryAfterMs: seconds > 0 ? Math.min(seconds, MAX_RETRY_AFTER_SECONDS) * 1000 : undefined,
   });

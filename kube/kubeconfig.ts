@@ -1,11 +1,12 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 // client-node's entry point, and its KubeConfig class, load every generated API class: 70 MB and half a second.
 import { type Cluster, newClusters, newUsers, type User } from '@kubernetes/client-node/dist/config_types.js';
-import { CORE_SCHEMA, mergeTag, YAMLException } from 'js-yaml';
+import { CORE_SCHEMA, dump, mergeTag, YAMLException } from 'js-yaml';
 import { isRecord } from '../apis/object.ts';
+import { valueAt } from '../apis/path.ts';
 import { parseYaml, valueOfYaml } from '../apis/yaml.ts';
 import { KubeconfigError, systemCode } from './errors.ts';
 
@@ -14,6 +15,8 @@ export interface KubeconfigOptions {
   readonly kubeconfig?: string;
   /** Default: the current context. */
   readonly context?: string;
+  /** A user to impersonate, in place of the kubeconfig's own `as`. */
+  readonly as?: string;
 }
 
 /** One context, with every path in it absolute. */
@@ -21,7 +24,13 @@ export interface Target {
   readonly context: string;
   readonly namespace?: string;
   readonly cluster: Cluster;
-  readonly user: User & { readonly tokenFile?: string; readonly impersonateGroups?: string[] };
+  readonly user: User & {
+    readonly tokenFile?: string;
+    /** The Impersonate-* headers. */
+    readonly impersonation?: Record<string, string | string[]>;
+    /** The kubeconfig that holds this user. */
+    readonly file?: string;
+  };
 }
 
 interface File {
@@ -49,6 +58,23 @@ export function readNamed(what: string, path: string): string {
   } catch (error) {
     throw new KubeconfigError(`cannot read the ${what} ${path} (${systemCode(error)})`);
   }
+}
+
+/** A certificate or a key, which a kubeconfig holds inline or names. */
+export function pem(what: string, base64: string | undefined, file: string | undefined): string | undefined {
+  if (base64) return Buffer.from(base64, 'base64').toString();
+  return file ? readNamed(what, file) : undefined;
+}
+
+/** Stores refreshed OIDC tokens, as kubectl does: a provider may accept each refresh token only once. */
+export function saveTokens({ name, file }: Target['user'], tokens: Record<string, string>): void {
+  if (file === undefined) return;
+  const stored = read(file);
+  Object.assign(valueAt(find([stored], 'user', name).body, ['auth-provider', 'config']) ?? {}, tokens);
+  const path = realpathSync(file);
+  const draft = `${path}.${process.pid}.tmp`;
+  writeFileSync(draft, dump(stored.content, { lineWidth: -1 }), { mode: 0o600 });
+  renameSync(draft, path);
 }
 
 function read(path: string): File {
@@ -84,6 +110,7 @@ function select(files: File[], wanted: string | undefined): Target {
 
 interface Entry {
   readonly name: string;
+  readonly file: string;
   readonly body: Record<string, unknown>;
   /** Resolves a path against the file that holds the entry. */
   absolute(path: unknown): string | undefined;
@@ -97,6 +124,7 @@ function find(files: File[], section: 'context' | 'cluster' | 'user', name: stri
     const body = entry[section];
     return {
       name,
+      file: file.path,
       body: isRecord(body) ? body : {},
       absolute: (path) => (text(path) ? resolve(dirname(file.path), String(path)) : undefined),
     };
@@ -109,23 +137,33 @@ function clusterOf({ name, body, absolute }: Entry): Cluster {
   const [cluster] =
     /^https?:/.test(server) && URL.canParse(server) ? newClusters([{ name, cluster: { ...body, server } }]) : [];
   if (!cluster) throw new KubeconfigError(`the cluster "${name}" in the kubeconfig has no valid server URL`);
-  if (cluster.proxyUrl && !(cluster.proxyUrl.startsWith('http://') && URL.canParse(cluster.proxyUrl))) {
-    throw new KubeconfigError(`the proxy-url of the cluster "${name}" must be an http:// URL`);
+  if (cluster.proxyUrl && !(/^(https?|socks5):/.test(cluster.proxyUrl) && URL.canParse(cluster.proxyUrl))) {
+    throw new KubeconfigError(`the proxy-url of the cluster "${name}" must be an http, https or socks5 URL`);
   }
   return { ...cluster, caFile: absolute(cluster.caFile) };
 }
 
-function userOf({ name, body, absolute }: Entry): Target['user'] {
+function userOf({ name, file, body, absolute }: Entry): Target['user'] {
   const [user = { name }] = newUsers([{ name, user: { ...body, 'token-file': undefined } }]);
   const command = text(user.exec?.command);
-  const groups = body['as-groups'];
+  const extras = Object.entries(isRecord(body['as-user-extra']) ? body['as-user-extra'] : {});
+  const headers = [
+    ['user', body.as],
+    ['uid', body['as-uid']],
+    ['group', body['as-groups']],
+    ...extras.map(([key, values]) => [`extra-${encodeURIComponent(key)}`, values]),
+  ];
+  const impersonation = headers.flatMap(([key, value]) =>
+    value ? [[`impersonate-${key}`, [value].flat().map(String)]] : [],
+  );
   return {
     ...user,
     certFile: absolute(user.certFile),
     keyFile: absolute(user.keyFile),
     tokenFile: absolute(body.tokenFile ?? body['token-file']),
     exec: command && /[\\/]/.test(command) ? { ...user.exec, command: absolute(command) } : user.exec,
-    impersonateGroups: Array.isArray(groups) ? groups.map(String) : undefined,
+    impersonation: Object.fromEntries(impersonation),
+    file,
   };
 }
 

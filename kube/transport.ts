@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
-import type { Cancel, Channel, Outgoing, Receiver } from './connections.ts';
-import { Connections, TurnedAway } from './connections.ts';
-import { type Certificates, Credentials, type Identity } from './credentials.ts';
+import { type Cancel, type Channel, Connections, type Outgoing, type Receiver, TurnedAway } from './connections.ts';
+import { Credentials, type Identity } from './credentials.ts';
+import type { Certificates } from './dial.ts';
 import { isApiError, NoAnswer } from './errors.ts';
 import { type KubeconfigOptions, loadTarget, type Target } from './kubeconfig.ts';
 

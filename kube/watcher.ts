@@ -43,6 +43,8 @@ export class Watcher<T extends KubeObject> {
   #failingAloneSince?: number;
   #pause?: AbortController;
   #heardAt = performance.now();
+  /** Whether a watch is open now. Between a list and its watch, changes go unseen. */
+  open = false;
 
   constructor(client: KubeClient, resource: Resource, selection: Selection, sink: Sink<T>) {
     this.#client = client;
@@ -81,6 +83,7 @@ export class Watcher<T extends KubeObject> {
     let steady = false;
     let steadying: NodeJS.Timeout | undefined;
     const onOpen = () => {
+      this.open = true;
       steadying ??= setTimeout(() => {
         steady = true;
         this.#failures = 0;
@@ -96,7 +99,10 @@ export class Watcher<T extends KubeObject> {
     };
     const timeoutSeconds = 25 + Math.floor(Math.random() * 10);
     const options = { ...this.#selection, resourceVersion: this.#version, timeoutSeconds, onOpen, onEvent };
-    await this.#client.watch<T>(this.#resource, options, signal).finally(() => clearTimeout(steadying));
+    await this.#client.watch<T>(this.#resource, options, signal).finally(() => {
+      this.open = false;
+      clearTimeout(steadying);
+    });
     if (!steady) {
       this.#judge(new ApiError({ verb: 'watch', resource: this.#resource }, 0, { silence: 'it ends at once' }));
       return backoff(RETRY, this.#failures++);

@@ -39,9 +39,8 @@ const arch = process.arch === 'x64' ? 'amd64' : process.arch;
 export function kubernetesVersion(wanted = process.env.BERTH_KUBERNETES_VERSION || DEFAULT_KUBERNETES): string {
   const version = wanted.trim().replace(/^v/, '');
   if (/^1\.[3-9]\d\.\d+$/.test(version)) return version;
-  if (Object.hasOwn(PATCH_RELEASES, version)) return String(PATCH_RELEASES[version]);
-  const known = Object.keys(PATCH_RELEASES).join(', ');
-  throw new Error(`Cannot run Kubernetes "${wanted}". Choose one of ${known}, or a full version from 1.30.0 on.`);
+  if (/^1\.[3-9]\d$/.test(version)) return PATCH_RELEASES[version] ?? `${version}.0`;
+  throw new Error(`Cannot run Kubernetes "${wanted}". Choose one of 1.30 or later, such as 1.34 or 1.34.3.`);
 }
 
 function kubernetesRelease(program: string, version: string): Release {

@@ -7,13 +7,23 @@ import { createCertificate, type Endpoint, kubeconfigFor } from './credentials.t
 import { apiServerFlags, ETCD_ENV, ETCD_FLAGS, FILES, MANAGER_FLAGS } from './flags.ts';
 import { type FindOptions, findPrograms } from './programs.ts';
 import { call } from './request.ts';
-import { startSupervisor } from './supervisor.ts';
+import { type Supervisor, startSupervisor } from './supervisor.ts';
 
 export interface ClusterOptions extends FindOptions {
   /** Default: `BERTH_KUBERNETES_VERSION`, else the newest that Berth knows. */
   readonly version?: string;
   /** More flags for kube-apiserver. */
   readonly apiServerFlags?: readonly string[];
+  readonly managerFlags?: readonly string[];
+  /** Runs the servers on another network, such as one where pods run. */
+  readonly host?: ClusterHost;
+}
+
+export interface ClusterHost extends Supervisor {
+  /** More addresses at which the API server is reached there. */
+  readonly addresses: readonly string[];
+  /** Makes a port of its loopback reachable at the same port of this machine's. */
+  forward(port: number): Promise<void>;
 }
 
 export interface LocalCluster extends Endpoint {
@@ -39,12 +49,12 @@ const PORT_ATTEMPTS = 10;
 /** Starts etcd, kube-apiserver and kube-controller-manager. `signal` cancels the start; `stop` ends the cluster. */
 export async function startCluster(options: ClusterOptions = {}): Promise<LocalCluster> {
   const programs = await findPrograms(controlPlane(options.version), options);
-  const supervisor = await startSupervisor('cluster');
+  const supervisor = options.host ?? (await startSupervisor('cluster'));
   await using onFailure = new AsyncDisposableStack();
   onFailure.defer(supervisor.stop);
   options.onProgress?.('Starting a local cluster');
   const { directory } = supervisor;
-  const { ca, adminToken, managerToken } = await writeCredentials(directory);
+  const { ca, adminToken, managerToken } = await writeCredentials(directory, options.host?.addresses);
   const endpointAt = (port: number) => ({ url: `https://127.0.0.1:${port}`, ca });
   const answers = async (port: number, path: string) =>
     (await call(endpointAt(port), path, { token: adminToken, signal: AbortSignal.timeout(5000) })).status === 200;
@@ -62,12 +72,15 @@ export async function startCluster(options: ClusterOptions = {}): Promise<LocalC
     );
 
   await launch('etcd', ETCD_FLAGS, async () => existsSync(join(directory, FILES.etcdSocket)));
-  let [port, apiServer] = await onFreePort(launchApiServer);
+  let [port, apiServer] = await onFreePort(async (free) => {
+    await options.host?.forward(free);
+    return launchApiServer(free);
+  });
   const endpoint = endpointAt(port);
   const kubeconfig = join(directory, FILES.kubeconfig);
   await writePrivate(kubeconfig, kubeconfigFor(endpoint, { token: adminToken }));
   await writePrivate(join(directory, FILES.managerKubeconfig), kubeconfigFor(endpoint, { token: managerToken }));
-  await launch('kube-controller-manager', MANAGER_FLAGS, () =>
+  await launch('kube-controller-manager', [...MANAGER_FLAGS, ...(options.managerFlags ?? [])], () =>
     answers(port, '/api/v1/namespaces/default/serviceaccounts/default'),
   );
 
@@ -108,8 +121,8 @@ function writePrivate(path: string, content: string | Buffer): Promise<void> {
   return writeFile(path, content, { mode: 0o600 });
 }
 
-async function writeCredentials(directory: string) {
-  const { cert, key } = await createCertificate();
+async function writeCredentials(directory: string, addresses?: readonly string[]) {
+  const { cert, key } = await createCertificate(addresses);
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const adminToken = randomBytes(24).toString('hex');
   const managerToken = randomBytes(24).toString('hex');

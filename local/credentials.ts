@@ -16,8 +16,8 @@ export interface Endpoint {
 
 const DAY_MS = 86_400_000;
 
-/** A self-signed certificate for loopback, which clients trust as their only authority. */
-export async function createCertificate(): Promise<Certificate> {
+/** A self-signed certificate for loopback and `addresses`, which clients trust as their only authority. */
+export async function createCertificate(addresses: readonly string[] = []): Promise<Certificate> {
   const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
   const keys = await webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify']);
   const certificate = await X509CertificateGenerator.createSelfSigned({
@@ -29,7 +29,7 @@ export async function createCertificate(): Promise<Certificate> {
     extensions: [
       new BasicConstraintsExtension(true, undefined, true),
       new SubjectAlternativeNameExtension([
-        { type: 'ip', value: '127.0.0.1' },
+        ...['127.0.0.1', ...addresses].map((value) => ({ type: 'ip' as const, value })),
         { type: 'dns', value: 'localhost' },
       ]),
     ],

@@ -1,5 +1,5 @@
 import { ANNOTATIONS } from '../apis/marks.ts';
-import type { KubeObject } from '../apis/object.ts';
+import { type KubeObject, orNone } from '../apis/object.ts';
 import { formatPath, type Path, valueAt } from '../apis/path.ts';
 import type { Binding } from '../apis/rbac.ts';
 import { readRecord } from '../apis/record.ts';
@@ -10,7 +10,7 @@ import { readBinding } from '../engine/access/bindings.ts';
 import { endOf } from '../engine/access/grants.ts';
 import type { Fleet } from '../engine/fleet.ts';
 import type { Action } from '../engine/lifecycle/change-set.ts';
-import { liveValueAt } from '../engine/objects/diff.ts';
+import { liveValueAt, pullSecretsOf } from '../engine/objects/diff.ts';
 import { berthEntry, covers, leafPaths } from '../engine/objects/fields.ts';
 import { namespaceOf } from '../engine/render/acceptance.ts';
 import type { AccessChange, Changes, FieldChange, ObjectChange } from './changes.ts';
@@ -38,6 +38,12 @@ export function describeAction(action: Action, fleet: Fleet, into: Changes, wasP
       if (!(fleet.unread.includes(typeOf(action.child.object)) && wasProvisioned))
         into.objects.push(...childChanges(action));
       break;
+    case 'share-pull-secrets': {
+      const { live, names } = action;
+      const fields = [{ path: 'imagePullSecrets', before: orNone(pullSecretsOf(live)), after: names }];
+      into.objects.push({ change: 'update', kind: live.kind, name: live.metadata.name, fields });
+      break;
+    }
     case 'delete':
       into.deletions.push({ kind: action.live.kind, name: action.live.metadata.name });
       break;

@@ -163,10 +163,8 @@ function netChanges(objects: readonly ObjectChange[]): ObjectChange[] {
       ({ path }) => path,
     );
     const fields = [...steps].map(([path, each]) => ({ ...each[0], path, after: each.at(-1)?.after }));
-    return {
-      ...first,
-      fields: fields.filter(({ before, after, hidden }) => hidden || !isDeepStrictEqual(before, after)),
-    };
+    const changed = fields.filter(({ before, after, hidden }) => hidden || !isDeepStrictEqual(before, after));
+    return changed.length > 0 ? { ...first, fields: changed } : [];
   });
 }
 

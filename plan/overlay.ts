@@ -1,14 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LOCKOUTS } from '../apis/lockout.ts';
 import { type Owner, ownerKey, ownerOf } from '../apis/marks.ts';
-import type { KubeObject } from '../apis/object.ts';
-import { isRecord } from '../apis/object.ts';
+import { isRecord, type KubeObject } from '../apis/object.ts';
 import { formatPath, type Path, valueAt } from '../apis/path.ts';
 import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
 import type { Request } from '../apis/request.ts';
 import { isA } from '../apis/resources.ts';
 import { findCondition } from '../apis/status.ts';
-import { TEAMS } from '../apis/team.ts';
+import { TEAMS, type Team } from '../apis/team.ts';
 import { formatTime } from '../apis/time.ts';
 import type { Fleet } from '../engine/fleet.ts';
 import { inputsOf } from '../engine/inputs.ts';
@@ -18,6 +17,7 @@ import { claimsOf } from '../engine/lifecycle/objects.ts';
 import { fateOf } from '../engine/lifecycle/retention.ts';
 import { leafPaths } from '../engine/objects/fields.ts';
 import { compositionFor } from '../engine/platform.ts';
+import { overlaps } from '../engine/workloads/hosts.ts';
 import type { Admission } from '../manifests/admission.ts';
 import { type Diagnostic, diagnose, type Remark } from '../manifests/diagnostic.ts';
 import type { Changes } from './changes.ts';
@@ -71,7 +71,7 @@ export function overlay(fleet: Fleet, { applied, deleted, pruned }: Edits): Over
     if (state === 'valid' && frozen.length === 0 && apply(fleet, object, live)) changed.push(object, live ?? object);
   }
   const everyone = changed.some((object) => isA(LOCKOUTS, object));
-  const wholeTeams = new Set(changed.flatMap(teamReachedBy));
+  const wholeTeams = new Set(changed.flatMap((object) => teamsReachedBy(object, fleet)));
   const isReached = reach(fleet, named);
   return {
     doomed,
@@ -113,9 +113,13 @@ function immutableChanges({ platform }: Fleet, object: KubeObject, live: KubeObj
     }));
 }
 
-function teamReachedBy(object: KubeObject): unknown[] {
-  if (isA(TEAMS, object)) return [object.metadata.name];
-  return isA(POLICY_EXCEPTIONS, object) ? [valueAt(object, ['spec', 'team'])] : [];
+function teamsReachedBy(object: KubeObject, fleet: Fleet): unknown[] {
+  if (isA(POLICY_EXCEPTIONS, object)) return [valueAt(object, ['spec', 'team'])];
+  if (!isA(TEAMS, object)) return [];
+  // A host that one Team gives up goes to the next that lists it.
+  const hosts = (object as Team).spec.hosts ?? [];
+  const rivals = fleet.all<Team>(TEAMS).filter(({ spec }) => hosts.some((host) => overlaps(spec.hosts, host)));
+  return [object, ...rivals].map(({ metadata }) => metadata.name);
 }
 
 /** The named, their dependents, and their teams' stalled requests, which may be waiting for the budget that they free. */

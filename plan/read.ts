@@ -3,7 +3,16 @@ import { MANAGED } from '../apis/marks.ts';
 import type { KubeObject, Resource } from '../apis/object.ts';
 import { valueAt } from '../apis/path.ts';
 import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
-import { isA, isSealed, NAMESPACES, QUOTAS, ROLE_BINDINGS, SECRETS, typeOf } from '../apis/resources.ts';
+import {
+  isA,
+  isSealed,
+  NAMESPACES,
+  QUOTAS,
+  ROLE_BINDINGS,
+  SECRETS,
+  STORAGE_CLASSES,
+  typeOf,
+} from '../apis/resources.ts';
 import { TEAMS } from '../apis/team.ts';
 import { ownOrForeign, sealedChild, withoutManagers } from '../controller/watch/projections.ts';
 import { Fleet } from '../engine/fleet.ts';
@@ -27,13 +36,16 @@ export async function readFleet(reading: Reading, now: number): Promise<Fleet> {
     try {
       await forEach(reading, resource, {}, (object) => fleet.put(project(object)));
     } catch (error) {
-      if (!isApiError(error, 404)) throw error;
+      if (resource === STORAGE_CLASSES && isApiError(error, 403)) fleet.unread.push(typeOf(resource));
+      else if (!isApiError(error, 404)) throw error;
       if (resource === TEAMS) throw notInstalled(reading.client.server);
     }
   };
   await read(TEAMS);
   await Promise.all(
-    [POLICY_EXCEPTIONS, LOCKOUTS, NAMESPACES, ...platform.compositions.map(({ api }) => api)].map(read),
+    [POLICY_EXCEPTIONS, LOCKOUTS, NAMESPACES, STORAGE_CLASSES, ...platform.compositions.map(({ api }) => api)].map(
+      read,
+    ),
   );
   return fleet;
 }

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import type { Platform } from '../engine/platform.ts';
-import { DEFAULT_BUNDLE, revisionOf } from '../install/revision.ts';
+import { DEFAULT_BUNDLE, partName, revisionOf } from '../install/revision.ts';
 import { UsageError } from '../output/errors.ts';
 import { type Bundle, placesOf, run } from './bundle.ts';
 
@@ -37,7 +37,11 @@ async function bundleOf(named: string): Promise<Bundle> {
     throw new UsageError(`There is no platform file at "${named}". Name a ${CONFIG_FILE}, or run berth init.`);
   }
   const file = realpathSync(named);
-  if (named.endsWith('.cjs')) return { file, code: readFileSync(file, 'utf8'), files: [file] };
+  if (named.endsWith('.cjs')) {
+    const files: string[] = [];
+    while (existsSync(partName(file, files.length))) files.push(partName(file, files.length));
+    return { file, code: files.map((part) => readFileSync(part, 'utf8')).join(''), files };
+  }
   const { compile } = await import('./compile.ts');
   return compile(file);
 }

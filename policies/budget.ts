@@ -1,12 +1,38 @@
 import { formatCpu, formatMemory, parseQuantity } from '../apis/quantity.ts';
-import { defineRule, type Rule, type RuleOptions } from '../engine/rules/define-rule.ts';
+import type { Usage } from '../apis/usage.ts';
+import { defineRule, type Rule, type RuleOptions, type TeamView } from '../engine/rules/define-rule.ts';
 
-const MEASURES = [
-  { key: 'environments', path: 'metadata.name', parse: BigInt, format: String },
-  { key: 'databases', path: 'metadata.name', parse: BigInt, format: String },
-  { key: 'cpu', path: 'spec.size', parse: parseQuantity, format: formatCpu },
-  { key: 'memory', path: 'spec.size', parse: parseQuantity, format: formatMemory },
-] as const;
+interface Limit {
+  readonly key: string;
+  readonly path: string;
+  readonly limit: bigint | undefined;
+  of(usage: Usage): bigint;
+  format(amount: bigint): string;
+}
+
+function limitsOf({ environments, databases, cpu, memory, quota }: TeamView['budget']): Limit[] {
+  const counted = (key: 'environments' | 'databases', most?: number): Limit => ({
+    key,
+    path: 'metadata.name',
+    limit: most === undefined ? undefined : BigInt(most),
+    of: (usage) => usage[key],
+    format: String,
+  });
+  const sized = (key: string, most: unknown, of: Limit['of']): Limit => ({
+    key,
+    path: 'spec.size',
+    limit: parseQuantity(most),
+    of,
+    format: /storage$|memory$|hugepages/.test(key) ? formatMemory : formatCpu,
+  });
+  return [
+    counted('environments', environments),
+    counted('databases', databases),
+    sized('cpu', cpu, (usage) => usage.cpu),
+    sized('memory', memory, (usage) => usage.memory),
+    ...Object.entries(quota ?? {}).map(([key, most]) => sized(key, most, (usage) => usage.quota[key] ?? 0n)),
+  ];
+}
 
 const SHRINK =
   'Shrink or delete another environment (retained namespaces count too, and so do pods over a lowered quota)';
@@ -15,16 +41,14 @@ export function budget(options: RuleOptions = {}): Rule {
   return defineRule({
     ...options,
     name: 'budget',
-    description: "A team's environments, databases, CPU and memory stay within its budget. Only an increase is denied.",
+    description: "A team's environments, databases and quotas stay within its budget. Only an increase is denied.",
     *request(context) {
       const { usage } = context;
       if (!context.ownsNamespace && usage.after.databases === 0n) return;
       const { team } = context;
-      for (const { key, path, parse, format } of MEASURES) {
-        const written = team.budget[key];
-        const limit = written === undefined ? undefined : parse(written);
-        const total = usage.others[key] + usage.after[key];
-        if (limit === undefined || usage.after[key] <= usage.before[key] || total <= limit) continue;
+      for (const { key, path, limit, of, format } of limitsOf(team.budget)) {
+        const total = of(usage.others) + of(usage.after);
+        if (limit === undefined || of(usage.after) <= of(usage.before) || total <= limit) continue;
         yield {
           path,
           message: `Team ${team.name} would use ${key}: ${format(total)}, over its budget of ${format(limit)}.`,

@@ -1,8 +1,8 @@
 import { EventEmitter, once } from 'node:events';
 import type { Socket } from 'node:net';
 import { CredentialsRefused, type OutsideCall } from 'berth';
-import type { Client } from 'pg';
-import { adminUri } from './uri.ts';
+import type { Client, ClientConfig } from 'pg';
+import { connectionsTo } from './uri.ts';
 
 const SETTINGS = [
   // A request's role may be able to create functions in `public`.
@@ -15,6 +15,7 @@ const SETTINGS = [
 
 const IDLE = "SET application_name = 'berth'; SET idle_session_timeout = 0";
 const TOO_MANY_CONNECTIONS = '53300';
+const NO_HBA_ENTRY = '28000';
 const RECONNECT = { pauseMs: 1000, deadlineMs: 15_000 };
 
 const socketOf = (client: Client): Socket => client.connection.stream as Socket;
@@ -25,15 +26,15 @@ const codeOf = (error: unknown): string => (error as { code?: string }).code ?? 
  * Berth could otherwise not end the very sessions that fill it. Calls then take turns on the connections that it has.
  */
 export class Pool {
-  readonly uri: string;
+  readonly #ways: readonly ClientConfig[];
   readonly #released = new EventEmitter().setMaxListeners(0);
   #idle?: Client;
   #inUse = 0;
   #closed = false;
   #reconnecting?: NodeJS.Timeout;
 
-  constructor(uri: string) {
-    this.uri = uri;
+  constructor(ways: readonly ClientConfig[]) {
+    this.#ways = ways;
   }
 
   async use<T>(name: string, signal: AbortSignal, work: (client: Client) => Promise<T>): Promise<T> {
@@ -96,13 +97,9 @@ export class Pool {
     if (!keep) await client.end();
   }
 
-  async #connect(signal: AbortSignal): Promise<Client> {
+  async #connect(signal: AbortSignal, [way, ...others] = this.#ways): Promise<Client> {
     const { default: pg } = await import('pg');
-    const url = new URL(this.uri);
-    url.searchParams.set('application_name', 'berth');
-    // So that sslmode means what it does to psql.
-    url.searchParams.set('uselibpqcompat', 'true');
-    const client = new pg.Client({ connectionString: url.href, keepAlive: true, keepAliveInitialDelayMillis: 60_000 });
+    const client = new pg.Client({ ...way, keepAlive: true, keepAliveInitialDelayMillis: 60_000 });
     const cut = (): void => void socketOf(client).destroy();
     const lose = (): void => {
       if (this.#idle !== client) return;
@@ -120,6 +117,9 @@ export class Pool {
       return client;
     } catch (error) {
       cut();
+      // As psql does, go on without TLS if the server has none, or has no entry for it in pg_hba.conf.
+      const wantsPlain = codeOf(error) === NO_HBA_ENTRY || /does not support SSL/.test(String(error));
+      if (wantsPlain && others.length > 0) return await this.#connect(signal, others);
       throw error;
     } finally {
       signal.removeEventListener('abort', cut);
@@ -140,23 +140,25 @@ export class Pool {
 }
 
 /** A wrong password, no entry in pg_hba.conf, no such database, or too few rights. */
-const REFUSALS = new Set(['28P01', '28000', '3D000', '42501']);
+const REFUSALS = new Set(['28P01', NO_HBA_ENTRY, '3D000', '42501']);
 
 /** Berth's sessions on the server that its credentials name. */
 export class Sessions {
   #pool?: Pool;
+  #credentials = '';
 
   /** Runs `work` alone on a connection, which `pg_stat_activity` lists under `name`, and which the signal cuts. */
   async run<T>(call: OutsideCall, name: string, work: (client: Client) => Promise<T>): Promise<T> {
-    const uri = adminUri(call).href;
-    if (this.#pool?.uri !== uri) {
+    const credentials = JSON.stringify(call.credentials);
+    if (!this.#pool || this.#credentials !== credentials) {
+      const ways = connectionsTo(call);
       this.#pool?.close();
-      this.#pool = new Pool(uri);
+      [this.#pool, this.#credentials] = [new Pool(ways), credentials];
     }
     try {
       return await this.#pool.use(name, call.signal, work);
     } catch (error) {
-      throw REFUSALS.has(codeOf(error)) ? new CredentialsRefused() : error;
+      throw REFUSALS.has(codeOf(error)) || /CERT|SIGNATURE/.test(codeOf(error)) ? new CredentialsRefused() : error;
     }
   }
 }

@@ -41,6 +41,16 @@ export const CONCERNS = {
   },
   denied: { severity: 'medium', title: 'Denied by policy', remedy: 'Fix the request, or file a PolicyException.' },
   stalled: { severity: 'medium', title: 'Stalled requests', remedy: 'Run berth doctor on the request.' },
+  workload: {
+    severity: 'medium',
+    title: 'Runs, but would be refused today',
+    remedy: 'Change the workload, list its host in the Team, or file a PolicyException.',
+  },
+  everyone: {
+    severity: 'low',
+    title: 'Held by everyone',
+    remedy: 'Check that an add-on needs it. No removal takes it away.',
+  },
   'cluster-wide': {
     severity: 'low',
     title: 'People with cluster-wide access',
@@ -71,6 +81,7 @@ export const SECTIONS = [
   'secrets',
   'revocations',
   'findings',
+  'workloads',
   'exceptions',
   'lockouts',
   'retained',

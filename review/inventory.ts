@@ -1,6 +1,6 @@
 import { API_VERSION } from '../apis/kind.ts';
 import { LOCKOUTS, type Lockout } from '../apis/lockout.ts';
-import { markedOwner, type Owner, ownerKey, ownerOf, parseOwnerKey } from '../apis/marks.ts';
+import { ALLOWANCES, markedOwner, type Owner, ownerKey, ownerOf, parseOwnerKey } from '../apis/marks.ts';
 import { isNetworkPolicy, type NetworkPolicy } from '../apis/network-policy.ts';
 import { isRecord, type KubeObject, nameOf } from '../apis/object.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exception.ts';
@@ -11,7 +11,8 @@ import * as kinds from '../apis/resources.ts';
 import { REVOCATIONS, type Revocation } from '../apis/revocation.ts';
 import { TEAMS } from '../apis/team.ts';
 import { fieldSetsOf } from './model/fields.ts';
-import type { FieldSet, ManagedObject } from './report.ts';
+import type { FieldSet, ManagedObject, Refusal } from './report.ts';
+import { quotaRefusals } from './workloads.ts';
 
 const { isA } = kinds;
 
@@ -20,6 +21,8 @@ export interface KnownNamespace {
   /** Set if Berth manages the namespace. */
   readonly record?: Omit<OwnerRecord, 'fences'>;
   readonly dependents: readonly OwnerRecord[];
+  /** The annotations that the workload rules read. */
+  readonly allowances: Readonly<Record<string, string>>;
 }
 
 /** What a review needs from a cluster. Each object is reduced as it arrives, so no whole list is kept in memory. */
@@ -36,6 +39,7 @@ export class Inventory {
   readonly lockouts: Lockout[] = [];
   readonly revocations: Revocation[] = [];
   readonly managed: ManagedObject[] = [];
+  readonly refusals: Refusal[] = [];
   /** Object names by namespace and kind. Only the namespaces whose contents the report needs are listed. */
   readonly contents = new Map<string, Map<string, Set<string>>>();
   secretNamesFrom?: 'list' | 'references';
@@ -61,6 +65,7 @@ export class Inventory {
     } else if (isA(kinds.ROLES, object) || isA(kinds.CLUSTER_ROLES, object)) {
       this.roles.set(`${metadata.namespace ?? ''}/${metadata.name}`, (object as RbacRole).rules ?? []);
     } else if (isNetworkPolicy(object)) this.policies.push(object);
+    else if (owner && isA(kinds.QUOTAS, object)) this.refusals.push(...quotaRefusals(object));
     else if (object.apiVersion === API_VERSION) this.#putOwn(object);
   }
 
@@ -96,10 +101,12 @@ export class Inventory {
   }
 
   #putNamespace(namespace: KubeObject): void {
-    const { name, labels = {} } = namespace.metadata;
+    const { name, labels = {}, annotations = {} } = namespace.metadata;
+    const keys: string[] = Object.values(ALLOWANCES);
+    const allowances = Object.fromEntries(Object.entries(annotations).filter(([key]) => keys.includes(key)));
     const stored = readRecord(namespace);
     const record = stored && { ...stored, fences: undefined };
-    this.namespaces.set(name, { labels, record, dependents: dependentRecords(namespace) });
+    this.namespaces.set(name, { labels, allowances, record, dependents: dependentRecords(namespace) });
   }
 
   #putManaged(object: KubeObject, request: Owner): void {

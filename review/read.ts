@@ -1,7 +1,9 @@
 import { API_VERSION } from '../apis/kind.ts';
 import { MANAGED } from '../apis/marks.ts';
-import type { KubeObject, Resource } from '../apis/object.ts';
+import { type KubeObject, nameOf, type Resource } from '../apis/object.ts';
 import * as kinds from '../apis/resources.ts';
+import { TEAMS } from '../apis/team.ts';
+import { type AdmissionSpec, compileAdmission, WORKLOAD_POLICY } from '../engine/workloads/policy.ts';
 import { CONTENTS } from '../install/reviewed.ts';
 import { Discovery } from '../kube/discovery.ts';
 import { ignoring } from '../kube/errors.ts';
@@ -9,7 +11,9 @@ import { forEach, type Listing, type Session } from '../kube/listing.ts';
 import { notInstalled } from '../output/errors.ts';
 import { Inventory } from './inventory.ts';
 import { namespacesToOpen } from './model/build.ts';
+import { Focus } from './model/focus.ts';
 import type { Scope } from './report.ts';
+import { isJudged } from './workloads.ts';
 
 /** The review fails if it cannot list one of these, since it would then be wrong and not just incomplete. */
 const ESSENTIAL = [
@@ -37,7 +41,13 @@ export class Reader {
     const inventory = this.#inventory;
     const essential = [...(await this.#berthKinds()), ...ESSENTIAL];
     await Promise.all(essential.map((resource) => this.#list(resource, {}, (object) => inventory.put(object))));
-    await Promise.all([this.#readChildren(essential), this.#readContents(namespacesToOpen(inventory, scope))]);
+    const { person, places } = new Focus(inventory, scope);
+    const owned = [...places.values()].filter(({ request }) => request.kind !== TEAMS.kind);
+    await Promise.all([
+      this.#readChildren(essential),
+      this.#readContents(namespacesToOpen(inventory, scope)),
+      !person && this.#judgeWorkloads(new Set(owned.map(({ name }) => name))),
+    ]);
     return inventory;
   }
 
@@ -59,6 +69,40 @@ export class Reader {
       const listing = this.#list(resource, { labelSelector: MANAGED }, (object) => inventory.put(object));
       if (!(await allowed(listing))) inventory.unreadable.add(resource.plural);
     }
+  }
+
+  /** Runs the cluster's own workload policies on what is stored, as if each object were new. */
+  async #judgeWorkloads(namespaces: ReadonlySet<string>): Promise<void> {
+    const inventory = this.#inventory;
+    const specs: AdmissionSpec[] = [];
+    const listing = this.#list(kinds.ADMISSION_POLICIES, {}, ({ metadata, spec }) => {
+      if (metadata.name.startsWith(WORKLOAD_POLICY)) specs.push(spec as AdmissionSpec);
+    });
+    if (!(await allowed(listing))) inventory.unreadable.add(kinds.ADMISSION_POLICIES.plural);
+
+    for (const spec of specs) {
+      const refusalsOf = compileAdmission(spec);
+      const judge = (object: KubeObject): void => {
+        const { namespace = '' } = object.metadata;
+        for (const refusal of isJudged(object)
+          ? refusalsOf(object, inventory.namespaces.get(namespace)?.allowances ?? {})
+          : []) {
+          const [, rule = '', message = refusal] = /^([-a-z\d]+): (.*)$/s.exec(refusal) ?? [];
+          inventory.refusals.push({ namespace, object: nameOf(object), rule, message });
+        }
+      };
+      for (const resource of await this.#servedUnder(spec)) {
+        if (!(await allowed(this.#list(resource, { namespaces }, judge)))) inventory.unreadable.add(resource.plural);
+      }
+    }
+  }
+
+  async #servedUnder({ matchConstraints }: AdmissionSpec): Promise<Resource[]> {
+    const served = matchConstraints.resourceRules.map(async ({ apiGroups: [group = ''], resources }) => {
+      const all = await this.#discovery.inGroup(group, this.#session.signal);
+      return all.filter(({ plural }) => resources.includes(plural));
+    });
+    return (await Promise.all(served)).flat();
   }
 
   async #readContents(wanted: ReadonlySet<string>): Promise<void> {

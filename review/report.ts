@@ -18,6 +18,7 @@ export interface Report {
   readonly secretNamesFrom?: 'list' | 'references';
   readonly revocations: readonly RevocationLine[];
   readonly findings: readonly FindingLine[];
+  readonly workloads: readonly WorkloadLine[];
   readonly exceptions: readonly ExceptionLine[];
   readonly lockouts: readonly LockoutLine[];
   readonly retained: readonly RetainedLine[];
@@ -108,6 +109,19 @@ export interface FindingLine {
   readonly path?: string;
   readonly message: string;
   readonly remedy?: string;
+}
+
+/** Something that runs, and that a workload rule or the quota would refuse if it were new. */
+export interface Refusal {
+  readonly namespace: string;
+  /** As `Kind/name`. */
+  readonly object: string;
+  readonly rule: string;
+  readonly message: string;
+}
+
+export interface WorkloadLine extends Refusal {
+  readonly request: Owner;
 }
 
 export interface ExceptionLine {

@@ -70,6 +70,12 @@ export const SHEETS: { readonly [S in Section]: Sheet<Item<S>> } = {
       [severity, describeOwner(request), rule, path, `${message} ${remedy}`.trim()],
     ],
   },
+  workloads: {
+    title: 'Workloads that would be refused',
+    empty: "Today's rules would refuse nothing that runs.",
+    columns: ['Namespace', 'Object', 'Rule', 'Message'],
+    rows: ({ namespace, object, rule, message }) => [[namespace, object, rule, message]],
+  },
   exceptions: {
     title: 'Exceptions',
     empty: 'No exception applies.',
@@ -130,7 +136,18 @@ export function rowsOf<S extends Section>(section: S, items: readonly Item<S>[])
 export function sectionsOf({ user, groups }: Scope): Section[] {
   return user !== undefined || groups
     ? ['attention', 'access', 'secrets', 'revocations', 'exceptions', 'lockouts']
-    : ['attention', 'access', 'network', 'revocations', 'findings', 'exceptions', 'lockouts', 'retained', 'fields'];
+    : [
+        'attention',
+        'access',
+        'network',
+        'revocations',
+        'findings',
+        'workloads',
+        'exceptions',
+        'lockouts',
+        'retained',
+        'fields',
+      ];
 }
 
 export function describeScope({ team, request, user, groups, since, until }: Scope): string[] {

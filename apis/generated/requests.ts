@@ -184,6 +184,8 @@ export interface components {
             labels?: {
                 [key: string]: string;
             };
+            /** @description The hostnames that the team may route with an Ingress or a Gateway API route. Without it, none. */
+            hosts?: string[];
             /** @description Limits on the sum of the team's namespaces, retained ones included. Only an increase is denied. */
             budget?: {
                 /** @description How many namespaces. */
@@ -194,6 +196,10 @@ export interface components {
                 cpu?: number | string;
                 /** @description The memory that their quotas may request, such as 80Gi. */
                 memory?: number | string;
+                /** @description Limits on the sum of any other key of their quotas, such as services.loadbalancers, requests.nvidia.com/gpu or count/secrets. */
+                quota?: {
+                    [key: string]: number | string;
+                };
             };
         };
         /** @description What is waived, for whom, why, and until when. */

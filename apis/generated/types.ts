@@ -260,6 +260,8 @@ export interface components {
             labels?: {
                 [key: string]: string;
             };
+            /** @description The hostnames that the team may route with an Ingress or a Gateway API route. Without it, none. */
+            hosts?: string[];
             /** @description Limits on the sum of the team's namespaces, retained ones included. Only an increase is denied. */
             budget?: {
                 /** @description How many namespaces. */
@@ -270,6 +272,10 @@ export interface components {
                 cpu?: number | string;
                 /** @description The memory that their quotas may request, such as 80Gi. */
                 memory?: number | string;
+                /** @description Limits on the sum of any other key of their quotas, such as services.loadbalancers, requests.nvidia.com/gpu or count/secrets. */
+                quota?: {
+                    [key: string]: number | string;
+                };
             };
         };
         /**
@@ -305,6 +311,8 @@ export interface components {
             }[];
             /** @description Where the team files its requests. */
             namespace?: string;
+            /** @description Those of spec.hosts that no other Team holds. */
+            hosts?: string[];
             /** @description Each grant's state. */
             access?: {
                 /** @description A user, or a login of an outside system. */

@@ -105,6 +105,6 @@ function fitted(view: View, paint: Paint, { rows: height, columns }: NodeJS.Writ
   const urgent = view.rows.toSorted((a, b) => Number(a.state === 'Ready') - Number(b.state === 'Ready'));
   const rows = view.rows.length > room ? urgent.slice(0, room) : view.rows;
   const hidden = rows.length < view.rows.length ? ` ${view.rows.length - rows.length} not shown.` : '';
-  const footer = paint('dim', `${tally(view.rows)}${hidden} Ctrl-C stops and removes the cluster.`);
+  const footer = paint('dim', `${tally(view.rows)}${hidden} Ctrl-C stops.`);
   return [tableOf(rows, paint, width), ...notes, footer].join('\n\n');
 }

@@ -6,7 +6,7 @@ import { isStricter, POD_SECURITY_ENFORCE } from '../../apis/pod-security.ts';
 import { type Composition, defineComposition } from '../define-composition.ts';
 import { refuse } from '../refusal.ts';
 import { SHIPPED_ROLES } from '../roles.ts';
-import { BUILTIN_PEERS, CLUSTER_DNS, type NamedPeer, Network, type NetworkProps, resolvePeer } from './network.ts';
+import { builtinPeers, CLUSTER_DNS, type NamedPeer, Network, type NetworkProps, resolvePeer } from './network.ts';
 import { type Context, checkOptions, type EnvironmentOptions } from './options.ts';
 import { PullSecrets } from './pull-secrets.ts';
 import { Capacity, DEFAULT_SIZES } from './sizes.ts';
@@ -21,9 +21,9 @@ export function environment(options: EnvironmentOptions = {}): Composition {
   checkOptions(options);
   const { sizes = DEFAULT_SIZES, roles = SHIPPED_ROLES, imagePullSecrets = [], extend } = options;
   const sizeNamed = new Map(Object.entries(sizes));
-  const named: Record<string, NamedPeer> = { ...BUILTIN_PEERS, ...options.peers };
+  const named: Record<string, NamedPeer> = { ...builtinPeers(options.internalNetworks), ...options.peers };
   const defaults: NetworkProps = {
-    dns: options.dns ?? CLUSTER_DNS,
+    dns: [options.dns ?? CLUSTER_DNS].flat(),
     allowFrom: lookUpPeers(named, options.defaultPeers?.allowFrom),
     allowTo: lookUpPeers(named, options.defaultPeers?.allowTo),
   };

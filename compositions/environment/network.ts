@@ -1,6 +1,6 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import { NOT_INTERNET, parseCidr } from '../../apis/cidr.ts';
+import { NODE_RESOLVERS, NOT_INTERNET, parseCidr } from '../../apis/cidr.ts';
 import type { NetworkPeer } from '../../apis/environment.ts';
 import { LABELS } from '../../apis/marks.ts';
 import { NAMESPACE_NAME_LABEL } from '../../apis/network-policy.ts';
@@ -22,17 +22,29 @@ export function inNamespace(name: string): k8s.NetworkPolicyPeer {
   return { namespaceSelector: { matchLabels: { [NAMESPACE_NAME_LABEL]: name } } };
 }
 
-export const BUILTIN_PEERS = {
-  internet: {
-    peers: [
-      { ipBlock: { cidr: '0.0.0.0/0', except: [...NOT_INTERNET[4]] } },
-      { ipBlock: { cidr: '::/0', except: [...NOT_INTERNET[6]] } },
-    ],
-  },
-  anywhere: { peers: 'anywhere' },
-} satisfies Record<string, NamedPeer>;
+/** Azure serves a node's configuration at this public address. */
+const AZURE_HOST = '168.63.129.16/32';
 
-export const CLUSTER_DNS: NamedPeer = { peers: [inNamespace('kube-system')], ports: [53], protocols: ['UDP', 'TCP'] };
+/** With IPv6, pods and VPCs have global addresses. So `internet` opens it only once the platform has named those. */
+export function builtinPeers(internalNetworks: readonly string[] = []): Record<string, NamedPeer> {
+  const { 4: v4 = [], 6: v6 } = Object.groupBy(internalNetworks, (block) => (block.includes(':') ? 6 : 4));
+  const peers = [
+    { ipBlock: { cidr: '0.0.0.0/0', except: [...NOT_INTERNET[4], AZURE_HOST, ...v4] } },
+    ...(v6 ? [{ ipBlock: { cidr: '::/0', except: [...NOT_INTERNET[6], ...v6] } }] : []),
+  ];
+  return { internet: { peers }, anywhere: { peers: 'anywhere' } };
+}
+
+const dnsAt = (peers: NamedPeer['peers'], port: number): NamedPeer => ({
+  peers,
+  ports: [port],
+  protocols: ['UDP', 'TCP'],
+});
+
+export const CLUSTER_DNS: readonly NamedPeer[] = [
+  dnsAt([inNamespace('kube-system'), ...NODE_RESOLVERS.map((cidr) => ({ ipBlock: { cidr } }))], 53),
+  dnsAt([inNamespace('openshift-dns')], 5353),
+];
 
 export interface PeerScope {
   readonly team: string;
@@ -66,7 +78,7 @@ function checkedCidr(cidr: string, path: string): string {
 }
 
 export interface NetworkProps {
-  readonly dns: NamedPeer;
+  readonly dns: readonly NamedPeer[];
   readonly allowFrom: readonly NamedPeer[];
   readonly allowTo: readonly NamedPeer[];
 }
@@ -77,7 +89,7 @@ const ITSELF: NamedPeer = { peers: [{ podSelector: {} }] };
 export class Network extends Construct {
   constructor(scope: Construct, id: string, { dns, allowFrom, allowTo }: NetworkProps) {
     super(scope, id);
-    this.#policy('berth-baseline', [ITSELF], [ITSELF, dns]);
+    this.#policy('berth-baseline', [ITSELF], [ITSELF, ...dns]);
     if (allowFrom.length + allowTo.length > 0) this.#policy('berth-peers', allowFrom, allowTo);
   }
 

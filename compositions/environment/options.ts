@@ -1,4 +1,5 @@
 import type { Chart } from 'cdk8s';
+import { parseCidr } from '../../apis/cidr.ts';
 import type { EnvironmentSpec } from '../../apis/environment.ts';
 import { PlatformError, refuseUnknownOptions } from '../../apis/platform-error.ts';
 import { isAmount } from '../../apis/quantity.ts';
@@ -20,8 +21,10 @@ export interface EnvironmentOptions extends Pick<Props, 'standingAccess' | 'reti
   readonly peers?: Readonly<Record<string, NamedPeer>>;
   /** The named peers that every environment allows. */
   readonly defaultPeers?: { readonly allowFrom?: readonly string[]; readonly allowTo?: readonly string[] };
-  /** @default port 53 in kube-system */
-  readonly dns?: NamedPeer;
+  /** @default the cluster's DNS, on Kubernetes and OpenShift, and the link-local addresses of node-local resolvers */
+  readonly dns?: NamedPeer | readonly NamedPeer[];
+  /** Public address blocks that pods, nodes or VPCs use, which `peer: internet` leaves out. With an IPv6 block, it opens IPv6 too. */
+  readonly internalNetworks?: readonly string[];
   /** Secrets in `berth-system` that are copied into every environment and kept in step. */
   readonly imagePullSecrets?: readonly string[];
   /** Extra objects for every environment. */
@@ -40,20 +43,30 @@ export function checkOptions(options: EnvironmentOptions): void {
     'peers',
     'defaultPeers',
     'dns',
+    'internalNetworks',
     'imagePullSecrets',
     'extend',
     'retired',
   ]);
   refuseUnknownOptions('defaultPeers', defaultPeers, ['allowFrom', 'allowTo']);
   refuseUnknownOptions('extend', extend, ['creates', 'platformSecrets', 'grantsRights', 'render']);
+  for (const block of options.internalNetworks ?? []) {
+    const { aligned, prefix } = parseCidr(block) ?? {};
+    if (!aligned || !prefix)
+      throw new PlatformError(
+        'environment()',
+        `internalNetworks has ${block}, which is no block of addresses`,
+        'Write one such as 2001:db8::/48',
+      );
+  }
   for (const [name, size] of Object.entries(sizes)) checkSize(`Size ${name}`, size);
-  for (const [name, peer] of [...Object.entries(peers), ['dns', dns] as const]) {
+  for (const [name, peer] of [...Object.entries(peers), ...[dns].flat().map((peer) => ['dns', peer] as const)]) {
     refuseUnknownOptions(`Peer ${name}`, peer, ['peers', 'ports', 'protocols']);
   }
 }
 
 function checkSize(subject: string, size: Size): void {
-  const parts = ['quota', 'containerRequests', 'containerLimits'] as const;
+  const parts = ['quota', 'containerRequests', 'containerLimits', 'containerMax'] as const;
   refuseUnknownOptions(subject, size, parts);
   for (const part of parts) {
     for (const [resource, amount] of Object.entries(size[part] ?? {})) {

@@ -4,7 +4,7 @@ import type { SecretReferences } from '../secrets.ts';
 
 const KEY = '.dockerconfigjson';
 
-/** Copies of the platform's image pull secrets, which pods of the default service account use. */
+/** Copies of the platform's image pull secrets, on the default service account. The engine gives them to the other accounts. */
 export class PullSecrets extends Construct {
   constructor(scope: Construct, id: string, props: { names: readonly string[]; secrets: SecretReferences }) {
     super(scope, id);

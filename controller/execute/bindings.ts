@@ -17,7 +17,10 @@ export async function grant(
   { binding, live }: Extract<Action, { type: 'grant' }>,
 ): Promise<Result> {
   const object = buildBinding(reconcile.owner, binding);
-  return alterationOf(object, await reconcile.apply(reconcile.services.caches.bindings, object, live, true)) ?? true;
+  return (
+    alterationOf(object, await reconcile.apply(reconcile.services.caches.bindings, object, live, { force: true })) ??
+    true
+  );
 }
 
 /** If the binding has just changed, the removal is retried once at once, rather than in the next reconcile. */
@@ -53,13 +56,10 @@ async function takeOut(reconcile: Reconcile, { live, binding, wanted }: Revoke):
 }
 
 function store(reconcile: Reconcile, binding: GrantBinding, live: Binding | undefined): Promise<Binding> {
-  return reconcile.apply(
-    reconcile.services.caches.bindings,
-    buildBinding(reconcile.owner, binding),
-    live,
-    true,
-    reconcile.context.signal,
-  );
+  return reconcile.apply(reconcile.services.caches.bindings, buildBinding(reconcile.owner, binding), live, {
+    force: true,
+    signal: reconcile.context.signal,
+  });
 }
 
 /** Notes with the same subject, grant time and binding come from retries of one removal. */

@@ -14,7 +14,7 @@ import type { JsonPatch, Reconcile } from '../reconcile.ts';
 import { Stale } from '../status/report.ts';
 import { recordEvidence } from '../verify/evidence.ts';
 import { grant, revoke } from './bindings.ts';
-import { apply, disown, recordDependent, recordOwn, remove, sweep } from './objects.ts';
+import { apply, disown, recordDependent, recordOwn, remove, sharePullSecrets, sweep } from './objects.ts';
 import { paced, type Result } from './pacing.ts';
 
 /** Carries change sets out. It decides nothing: an action runs when its preconditions hold, and otherwise does not. */
@@ -125,6 +125,8 @@ function perform(reconcile: Reconcile, action: Action): Promise<Result> | Result
       return recordDependent(reconcile, action);
     case 'apply':
       return apply(reconcile, action);
+    case 'share-pull-secrets':
+      return sharePullSecrets(reconcile, action);
     case 'delete':
       return remove(reconcile, action.live);
     case 'disown':

@@ -3,7 +3,6 @@ import { type KubeObject, nameOf } from '../../apis/object.ts';
 import { toJsonPointer } from '../../apis/path.ts';
 import { dependentRecordKey, readRecord } from '../../apis/record.ts';
 import { isA, isSealed, resourceNamed, SECRETS, typeOf } from '../../apis/resources.ts';
-import { parseTime } from '../../apis/time.ts';
 import { carriesGrants } from '../../engine/access/bindings.ts';
 import type { Action } from '../../engine/lifecycle/change-set.ts';
 import { beingRemoved, noteReadiness } from '../../engine/lifecycle/objects.ts';
@@ -11,6 +10,7 @@ import { isDefaultAccount } from '../../engine/objects/diff.ts';
 import { alterationOf, changedOnWrite } from '../../engine/objects/loosening.ts';
 import { sameRecord } from '../../engine/render/acceptance.ts';
 import { childKey } from '../../engine/render/child.ts';
+import { PULL_SECRETS_MANAGER } from '../../engine/workloads/pull-secrets.ts';
 import { isApiError } from '../../kube/errors.ts';
 import { applyOutside } from '../outside/open.ts';
 import type { JsonPatch, Reconcile } from '../reconcile.ts';
@@ -21,10 +21,8 @@ import { applyObject } from './write.ts';
 
 type Of<Type> = Extract<Action, { type: Type }>;
 
-const QUOTA_WARM_UP_MS = 10_000;
-
 export async function recordOwn(reconcile: Reconcile, { object, live }: Of<'record'>): Promise<Result> {
-  const stored = await reconcile.apply(reconcile.services.caches.namespaces, object, live, true);
+  const stored = await reconcile.apply(reconcile.services.caches.namespaces, object, live, { force: true });
   return alterationOf(object, stored) ?? true;
 }
 
@@ -65,7 +63,7 @@ export async function apply(reconcile: Reconcile, action: Of<'apply'>): Promise<
 
 /** Reports the two failures whose status code misleads. */
 async function explain(reconcile: Reconcile, object: KubeObject, error: unknown): Promise<boolean> {
-  const { report, services, snapshot } = reconcile;
+  const { report, services } = reconcile;
   if (
     isApiError(error, 404) &&
     (await services.discovery.resolve(object.apiVersion, object.kind, reconcile.signal))?.namespaced === false
@@ -75,12 +73,10 @@ async function explain(reconcile: Reconcile, object: KubeObject, error: unknown)
     return true;
   }
   // The API server refuses objects under a new ResourceQuota until the quota controller has computed its usage.
-  const age =
-    snapshot.now - (parseTime(snapshot.namespace(object.metadata.namespace ?? '')?.metadata.creationTimestamp) ?? 0);
-  if (age >= QUOTA_WARM_UP_MS || isSealed(object) || !isApiError(error, 403) || error.policy) return false;
+  if (!isApiError(error, 403) || !error.uncounted) return false;
   report.add({
     reason: 'Progressing',
-    message: `${nameOf(object)} waits for the new namespace's quota to be counted.`,
+    message: `${nameOf(object)} waits for the namespace's new quota to be counted.`,
   });
   report.retry('backoff');
   return true;
@@ -97,7 +93,26 @@ export async function remove(reconcile: Reconcile, live: KubeObject): Promise<bo
 export async function disown(reconcile: Reconcile, live: KubeObject): Promise<true> {
   const { apiVersion, kind, metadata } = live;
   const bare = { apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace } };
-  await reconcile.apply(reconcile.services.caches.require(live), bare, live, false);
+  await reconcile.apply(reconcile.services.caches.require(live), bare, live);
+  return true;
+}
+
+export async function sharePullSecrets(reconcile: Reconcile, { live, names }: Of<'share-pull-secrets'>): Promise<true> {
+  const {
+    apiVersion,
+    kind,
+    metadata: { name, namespace },
+  } = live;
+  const account = {
+    apiVersion,
+    kind,
+    metadata: { name, namespace },
+    imagePullSecrets: names.map((name) => ({ name })),
+  };
+  await reconcile.apply(reconcile.services.caches.require(live), account, live, {
+    force: true,
+    manager: PULL_SECRETS_MANAGER,
+  });
   return true;
 }
 

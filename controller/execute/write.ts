@@ -55,7 +55,7 @@ async function carryOut(
     case 'none':
       return live;
     case 'create':
-      return reconcile.apply(cache, change.object, undefined, false);
+      return reconcile.apply(cache, change.object, undefined);
     case 'update':
     case 'replace':
       return (
@@ -80,7 +80,7 @@ async function takeBack(
   live: KubeObject,
 ): Promise<KubeObject> {
   if (type === 'replace') await reconcile.remove(cache, live);
-  const applied = await reconcile.apply(cache, object, type === 'replace' ? undefined : live, true);
+  const applied = await reconcile.apply(cache, object, type === 'replace' ? undefined : live, { force: true });
   // A forced apply does not remove fields that another manager added, so those are patched out.
   const additions = foreignAdditions(object, applied).filter(
     (path) => alterationOf(object, applied) || foreignManagers(applied, path).length > 0,
@@ -100,7 +100,7 @@ async function updateUnforced(
   live: KubeObject,
 ): Promise<KubeObject | undefined> {
   try {
-    return await reconcile.apply(cache, object, isRestored(live) ? await reclaim(reconcile, cache, live) : live, false);
+    return await reconcile.apply(cache, object, isRestored(live) ? await reclaim(reconcile, cache, live) : live);
   } catch (error) {
     if (!isApiError(error, 409) || !error.fieldConflict) throw error;
     return void reconcile.report.add(

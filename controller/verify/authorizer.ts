@@ -3,7 +3,7 @@ import { type KubeObject, nameOf } from '../../apis/object.ts';
 import { valueAt } from '../../apis/path.ts';
 import type { Binding, RbacRole, RbacRule } from '../../apis/rbac.ts';
 import { ACCESS_REVIEWS, ROLE_BINDINGS, ROLES } from '../../apis/resources.ts';
-import { type Identity, identityOf, subjectKey } from '../../apis/subject.ts';
+import { type Identity, identityOf, type Subject, subjectKey } from '../../apis/subject.ts';
 import { parseTime } from '../../apis/time.ts';
 import type { Removal } from '../../engine/access/bindings.ts';
 import {
@@ -15,7 +15,17 @@ import {
   type Permission,
   permissionsOf,
 } from '../../engine/access/permissions.ts';
-import { bindingsIn, clusterRules, identitiesOf, knownGroups, waysIn } from '../../engine/access/reach.ts';
+import {
+  bindingsIn,
+  clusterRules,
+  identitiesOf,
+  isEveryone,
+  isWayIn,
+  knownGroups,
+  type Reach,
+  type WayIn,
+  waysIn,
+} from '../../engine/access/reach.ts';
 import { INDEXES } from '../../engine/snapshot.ts';
 import { isApiError } from '../../kube/errors.ts';
 import type { Reconcile } from '../reconcile.ts';
@@ -63,11 +73,12 @@ export async function verify(reconcile: Reconcile, verification: Verification): 
   const { removal, namespace, kept } = verification;
   const told = knownGroups(reconcile.snapshot.lockouts(removal.subject));
   const identity = identityOf(removal.subject, told);
-  const ways = waysIn(reconcile.snapshot, identitiesOf(removal.subject, told), namespace);
-  const others = ways
-    .map(({ binding }) => binding)
-    .filter((binding) => !kept.some(({ metadata }) => metadata.uid === binding.metadata.uid));
-  const probes = await probesFor(reconcile, verification, others);
+  const reachesAtAll = (through: Subject, reach: Reach): boolean => reach !== 'none' || isWayIn(through, reach);
+  const ways = waysIn(reconcile.snapshot, identitiesOf(removal.subject, told), namespace, reachesAtAll).filter(
+    ({ binding }) => !kept.some(({ metadata }) => metadata.uid === binding.metadata.uid),
+  );
+  const others = ways.map(({ binding }) => binding);
+  const probes = await probesFor(reconcile, verification, ways);
   const answers = await Promise.all(probes.map((probe) => ask(reconcile, namespace, identity, probe)));
   if (lagsBehind(reconcile, removal, answers, [...others, ...kept])) return undefined;
 
@@ -118,11 +129,7 @@ function keptRules(reconcile: Reconcile, kept: readonly Binding[]): RbacRule[] {
   return kept.flatMap(({ roleRef }) => clusterRules(reconcile.snapshot, roleRef.name));
 }
 
-async function probesFor(
-  reconcile: Reconcile,
-  verification: Verification,
-  others: readonly Binding[],
-): Promise<Probe[]> {
+async function probesFor(reconcile: Reconcile, verification: Verification, others: readonly WayIn[]): Promise<Probe[]> {
   const removed = removedRules(reconcile, verification.removal);
   const kept = losesNothing(reconcile, verification) ? [] : keptRules(reconcile, verification.kept);
   const probes = new Map<string, Probe>();
@@ -132,11 +139,15 @@ async function probesFor(
     probeOf(permission);
     if (probes.size === LOST_PERMISSIONS_ASKED) break;
   }
-  for (const binding of others) {
+  for (const { binding, through } of others) {
     const rules = await rulesOf(reconcile, binding);
     const asked = [...probes.values()].map(({ permission }) => permission);
     const beyondKept = [...asked, ...permissionsOf(rules)].filter((one) => allows(rules, one) && !allows(kept, one));
-    const permission = await firstNamespaced(reconcile, beyondKept);
+    // What everyone holds is no remnant of this subject's access, unless it is among the rights that were lost.
+    const telling = isEveryone(through)
+      ? [...lostPermissions(removed, kept)].filter((one) => allows(rules, one))
+      : beyondKept;
+    const permission = await firstNamespaced(reconcile, telling);
     if (permission) probeOf(permission).through.push(nameOf(binding));
   }
   return [...probes.values()];
@@ -197,13 +208,10 @@ async function rulesOf(reconcile: Reconcile, { roleRef, metadata }: Binding): Pr
 }
 
 /** A right to a cluster-wide resource is no way into a namespace, though RBAC says yes when asked about it there. */
-async function isNamespaced({ services: { client }, signal }: Reconcile, permission: Permission): Promise<boolean> {
+async function isNamespaced({ services, signal }: Reconcile, permission: Permission): Promise<boolean> {
   const known = builtInScope(permission);
   if (known) return known === 'Namespaced';
-  const discover = (path: string): Promise<unknown> => client.read(`API ${permission.group}`, `/apis/${path}`, signal);
-  const group = await discover(encodeURIComponent(permission.group));
-  const version = valueAt(group, ['preferredVersion', 'groupVersion']);
-  const served = typeof version === 'string' ? valueAt(await discover(version), ['resources']) : undefined;
-  const [plural] = permission.resource.split('/');
-  return Array.isArray(served) && served.some(({ name, namespaced }) => namespaced && [name, '*'].includes(plural));
+  const [wanted] = permission.resource.split('/');
+  const served = await services.discovery.inGroup(permission.group, signal);
+  return served.some(({ plural, namespaced }) => namespaced && [plural, '*'].includes(wanted ?? ''));
 }

@@ -51,7 +51,9 @@ async function settle(
   if (open.length === 0 && binding.holders.length === 0) await reconcile.remove(bindings, live);
   // Do not write a binding that holds an unwanted subject, because Berth would then be recorded as having added it.
   else if (open.length < binding.removals.length && !withRemovals(wanted, live, reconcile.snapshot.now)) {
-    await reconcile.apply(bindings, buildBinding(reconcile.owner, { ...binding, removals: open }), live, true);
+    await reconcile.apply(bindings, buildBinding(reconcile.owner, { ...binding, removals: open }), live, {
+      force: true,
+    });
   }
   return open.length === 0;
 }

@@ -9,24 +9,31 @@ import {
   CLUSTER_ROLES,
   CRDS,
   isA,
-  LIMIT_RANGES,
   NAMESPACES,
   ROLE_BINDINGS,
+  STORAGE_CLASSES,
   typeOf,
 } from '../../apis/resources.ts';
-import type { Revocation } from '../../apis/revocation.ts';
-import { REVOCATIONS } from '../../apis/revocation.ts';
+import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
 import { readSubject, type Subject, subjectKey, subjectParts } from '../../apis/subject.ts';
 import { TEAMS, type Team } from '../../apis/team.ts';
 import { parseTime } from '../../apis/time.ts';
 import { carriesGrants, readBinding } from '../../engine/access/bindings.ts';
 import { identitiesOf } from '../../engine/access/reach.ts';
 import { childResources, type Platform } from '../../engine/platform.ts';
-import type { Type } from '../../engine/snapshot.ts';
-import { INDEXES } from '../../engine/snapshot.ts';
+import { INDEXES, type Type } from '../../engine/snapshot.ts';
 import { Cache, type CacheOptions } from '../../kube/cache.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { child, foreign, lockoutEvidence, ownOrForeign, withLastChange, withoutManagers } from './projections.ts';
+import {
+  child,
+  foreign,
+  foreignAccount,
+  lockoutEvidence,
+  ownOrForeign,
+  storageClass,
+  withLastChange,
+  withoutManagers,
+} from './projections.ts';
 
 /** When the oldest Revocation was written. Pruning needs no more than this, so Revocations need not be cached for it. */
 class OldestRevocation {
@@ -48,6 +55,12 @@ export function dateOf({ spec }: Revocation): number {
   return parseTime(spec.verifiedAt) ?? Number.POSITIVE_INFINITY;
 }
 
+/** What is kept of other people's objects: a LimitRange can contradict Berth's, and an account may lack a pull Secret. */
+const WATCHED_WHOLLY: Readonly<Record<string, (object: KubeObject) => KubeObject | undefined>> = {
+  LimitRange: foreign,
+  ServiceAccount: foreignAccount,
+};
+
 /** Everything that the controller watches, with the indexes by which a change finds the few keys that it concerns. */
 export class Caches {
   readonly teams: Cache<Team>;
@@ -60,6 +73,7 @@ export class Caches {
   readonly bindings: Cache<Binding>;
   readonly clusterBindings: Cache<Binding>;
   readonly clusterRoles: Cache<RbacRole>;
+  readonly storageClasses: Cache;
   /** By kind. */
   readonly requests = new Map<string, Cache<Request>>();
   /** By type. `bindings` is among them. */
@@ -70,7 +84,7 @@ export class Caches {
   constructor(client: KubeClient, platform: Platform) {
     const { owner, namespace, subject, team } = INDEXES;
     const plain = { project: withoutManagers };
-    this.teams = new Cache<Team>(client, TEAMS, plain);
+    this.teams = new Cache<Team>(client, TEAMS, { ...plain, indexes: { hosts: INDEXES.hosts } });
     this.exceptions = new Cache<PolicyException>(client, POLICY_EXCEPTIONS, { ...plain, indexes: { team } });
     this.lockouts = new Cache<Lockout>(client, LOCKOUTS, {
       ...plain,
@@ -93,6 +107,10 @@ export class Caches {
       indexes: { subject },
     });
     this.clusterRoles = new Cache<RbacRole>(client, CLUSTER_ROLES, { project: foreign });
+    this.storageClasses = new Cache(client, STORAGE_CLASSES, {
+      project: storageClass,
+      indexes: { default: INDEXES.default },
+    });
     for (const { api } of platform.compositions) {
       this.requests.set(
         api.kind,
@@ -100,9 +118,9 @@ export class Caches {
       );
     }
     for (const resource of childResources(platform).filter((type) => !isA(ROLE_BINDINGS, type))) {
-      // Someone else's LimitRange can contradict Berth's, so those are all watched.
-      const options: CacheOptions<KubeObject> = isA(LIMIT_RANGES, resource)
-        ? { project: (range: KubeObject) => child(range) ?? foreign(range), indexes: { owner, namespace } }
+      const others = WATCHED_WHOLLY[resource.kind];
+      const options: CacheOptions<KubeObject> = others
+        ? { project: (object: KubeObject) => child(object) ?? others(object), indexes: { owner, namespace } }
         : { labelSelector: MANAGED, project: child, indexes: { owner } };
       this.children.set(typeOf(resource), new Cache(client, resource, options));
     }
@@ -114,7 +132,16 @@ export class Caches {
 
   get all(): Cache[] {
     const { teams, exceptions, lockouts, revocations, namespaces, clusterBindings, clusterRoles } = this;
-    const typed = [teams, exceptions, lockouts, revocations, namespaces, clusterBindings, clusterRoles];
+    const typed = [
+      teams,
+      exceptions,
+      lockouts,
+      revocations,
+      namespaces,
+      clusterBindings,
+      clusterRoles,
+      this.storageClasses,
+    ];
     return [...[...typed, ...this.requests.values()].map(widen), ...this.children.values()];
   }
 

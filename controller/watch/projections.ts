@@ -7,9 +7,11 @@ import { isA, isSealed, NAMESPACES, QUOTAS } from '../../apis/resources.ts';
 import type { Revocation } from '../../apis/revocation.ts';
 import { fromRbacSubject, identityOf } from '../../apis/subject.ts';
 import { carriesGrants } from '../../engine/access/bindings.ts';
-import { budgetStatus } from '../../engine/budget.ts';
+import { neededStatus } from '../../engine/budget.ts';
 import { filedKey } from '../../engine/lifetime.ts';
+import { isDefaultAccount, pullSecretsOf } from '../../engine/objects/diff.ts';
 import { berthEntry, isBerthManager } from '../../engine/objects/fields.ts';
+import { DEFAULT_CLASS } from '../../engine/snapshot.ts';
 
 /** What the caches keep of each object. Of whatever others can write, they keep a bounded part. */
 
@@ -69,6 +71,27 @@ export function foreign<T extends KubeObject>(object: T): T {
   };
 }
 
+/** The default account is left out: Berth renders that one, and reads it whole when it first does. */
+export function foreignAccount(account: KubeObject): KubeObject | undefined {
+  if (isDefaultAccount(account)) return undefined;
+  const { apiVersion, kind, metadata } = account;
+  const { name, namespace, uid, resourceVersion } = metadata;
+  const managedFields = metadata.managedFields?.slice(-MAX_MANAGERS).map(({ manager }) => ({ manager }));
+  const imagePullSecrets = pullSecretsOf(account)
+    .slice(0, MAX_MANAGERS)
+    .map((secret) => ({ name: secret?.slice(0, MAX_NAME) }));
+  return { apiVersion, kind, metadata: { name, namespace, uid, resourceVersion, managedFields }, imagePullSecrets };
+}
+
+export function storageClass({
+  apiVersion,
+  kind,
+  metadata: { name, uid, resourceVersion, annotations },
+}: KubeObject): KubeObject {
+  const isDefault = { [DEFAULT_CLASS]: annotations?.[DEFAULT_CLASS] ?? 'false' };
+  return { apiVersion, kind, metadata: { name, uid, resourceVersion, annotations: isDefault } };
+}
+
 /** A sealed object is compared by value. Only other managers' fields matter, to name who changed it. */
 function sealed<T extends KubeObject>(object: T): T {
   const own = berthEntry(object);
@@ -86,7 +109,7 @@ function sealed<T extends KubeObject>(object: T): T {
 }
 
 export function sealedChild<T extends KubeObject>(object: T): T {
-  return { ...sealed(object), status: isA(QUOTAS, object) ? budgetStatus(object) : undefined };
+  return { ...sealed(object), status: isA(QUOTAS, object) ? neededStatus(object) : undefined };
 }
 
 function withHeldMetadata(entry: ManagedFieldsEntry, metadata: Metadata): ManagedFieldsEntry {

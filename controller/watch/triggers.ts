@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ANNOTATIONS, markedOwner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
-import type { PolicyException } from '../../apis/policy-exception.ts';
+import { covers, type PolicyException } from '../../apis/policy-exception.ts';
 import { allRecords, dependentRecords, readRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
-import { isA, LIMIT_RANGES } from '../../apis/resources.ts';
+import { isA, LIMIT_RANGES, SERVICE_ACCOUNTS } from '../../apis/resources.ts';
 import { findCondition } from '../../apis/status.ts';
 import { readSubject, type Subject, subjectKey } from '../../apis/subject.ts';
 import type { Team } from '../../apis/team.ts';
@@ -12,7 +12,9 @@ import { hasPassed, parseTime } from '../../apis/time.ts';
 import { carriesGrants } from '../../engine/access/bindings.ts';
 import { grantKey } from '../../engine/access/grants.ts';
 import { asksToBeExpired } from '../../engine/lifetime.ts';
-import { covers, viewOf } from '../../engine/rules/judge.ts';
+import { viewOf } from '../../engine/rules/judge.ts';
+import { INDEXES } from '../../engine/snapshot.ts';
+import { overlaps } from '../../engine/workloads/hosts.ts';
 import type { Cache } from '../../kube/cache.ts';
 import type { Origin } from '../../kube/mirror.ts';
 import type { Priority } from '../runtime/queue.ts';
@@ -43,6 +45,12 @@ export class Triggers {
     for (const cache of caches.children.values()) onLaterChange(cache, this.#child);
     onLaterChange(caches.namespaces, this.#namespace);
     onLaterChange(caches.teams, this.#team);
+    onLaterChange(caches.teams, this.#hosts);
+    onLaterChange(caches.storageClasses, (_, before, after) => {
+      const isDefault = (each?: KubeObject): boolean => each !== undefined && INDEXES.default(each).length > 0;
+      if (isDefault(before) === isDefault(after)) return;
+      for (const key of caches.namespaces.values('owner')) this.#services.enqueue(key, 'backlog');
+    });
     onLaterChange(caches.exceptions, (_, before, after) => {
       if (isDeepStrictEqual(before?.spec, after?.spec)) return;
       if (before) this.#excepted(before, 'removal');
@@ -109,8 +117,14 @@ export class Triggers {
       owners.push(...allRecords(caches.namespaces.get({ name: namespace })).map(({ owner }) => ownerKey(owner)));
       if (caches.teams.has({ name: namespace })) owners.push(teamKey(namespace));
     }
+    if (isA(SERVICE_ACCOUNTS, latest)) owners.push(...this.#sharingPullSecrets(latest));
     for (const key of owners) enqueue(key, carriesGrants(latest) && after ? 'removal' : 'edit');
   };
+
+  #sharingPullSecrets({ metadata: { namespace = '' } }: KubeObject): string[] {
+    const record = readRecord(this.#services.caches.namespaces.get({ name: namespace }));
+    return record?.pullSecrets ? [ownerKey(record.owner)] : [];
+  }
 
   readonly #namespace: Listener<KubeObject> = ({ metadata: { name } }, before, after, origin) => {
     const { caches, enqueue, wakeups } = this.#services;
@@ -143,6 +157,17 @@ export class Triggers {
       if (changed.length === 0) return undefined;
       return changed.some((asks) => was[asks](subject)) ? 'removal' : 'edit';
     }, name);
+  };
+
+  /** A Team's hosts concern its own namespaces, retained ones too, and the Teams that list one of the same. */
+  readonly #hosts: Listener<Team> = ({ metadata: { name } }, before, after) => {
+    const { caches, enqueue } = this.#services;
+    const hostsOf = (team?: Team): string[][] => [team?.spec.hosts ?? [], team?.status?.hosts ?? []];
+    if (isDeepStrictEqual(hostsOf(before), hostsOf(after))) return;
+    for (const key of caches.namespaces.values('owner')) if (parseOwnerKey(key).team === name) enqueue(key, 'edit');
+    const concerned = [before, after].flatMap(hostsOf).flat();
+    for (const { metadata, spec } of caches.teams.find('hosts', ''))
+      if (concerned.some((host) => overlaps(spec.hosts, host))) enqueue(teamKey(metadata.name), 'edit');
   };
 
   #excepted({ spec }: PolicyException, priority: Priority): void {

@@ -1,10 +1,9 @@
+import { GROUP } from '../../apis/kind.ts';
 import type { Lockout } from '../../apis/lockout.ts';
 import type { Binding, RbacRole, RbacRule } from '../../apis/rbac.ts';
 import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS } from '../../apis/resources.ts';
-import type { Subject } from '../../apis/subject.ts';
-import { identityOf, subjectKey } from '../../apis/subject.ts';
-import type { Snapshot, Type } from '../snapshot.ts';
-import { INDEXES, objectsAt } from '../snapshot.ts';
+import { identityOf, type Subject, subjectKey } from '../../apis/subject.ts';
+import { INDEXES, objectsAt, type Snapshot, type Type } from '../snapshot.ts';
 import { builtInScope, permissionsOf } from './permissions.ts';
 
 /** Who can act in a namespace, and through which binding. Verification, a Lockout's status and the review all ask here. */
@@ -28,23 +27,41 @@ export function knownGroups(lockouts: readonly Lockout[]): string[] | undefined 
     : undefined;
 }
 
-export function reachesNamespaces(rules: readonly RbacRule[]): boolean {
-  return permissionsOf(rules).some((permission) => builtInScope(permission) !== 'Cluster');
+/** How far a role goes. `add-ons`: only into the namespaced kinds of add-ons, or kinds that are not known here. */
+export type Reach = 'workloads' | 'add-ons' | 'none';
+
+export function reachOf(rules: readonly RbacRule[]): Reach {
+  const scopes = permissionsOf(rules).map((each) => (each.group === GROUP ? 'Namespaced' : builtInScope(each)));
+  if (scopes.includes('Namespaced')) return 'workloads';
+  return scopes.includes(undefined) ? 'add-ons' : 'none';
 }
 
-/** Whether a ClusterRoleBinding counts as access. Those of `system:` groups count only if they reach namespaces. */
-export function isWayIn({ group }: Subject, reaches: boolean): boolean {
-  return reaches || !group?.startsWith('system:');
+/** The groups that Kubernetes puts every caller, or every service account, in. */
+export const isEveryone = ({ group = '' }: Subject): boolean =>
+  /^system:((un)?authenticated|serviceaccounts)$/.test(group);
+
+/**
+ * Whether a binding counts as access. Calico and OpenShift give everyone small roles on their own kinds, which say nothing
+ * about one person. A binding of any other `system:` group counts if it reaches into namespaces at all.
+ */
+export function isWayIn(subject: Subject, reach: Reach): boolean {
+  if (isEveryone(subject)) return reach === 'workloads';
+  return reach !== 'none' || !subject.group?.startsWith('system:');
 }
 
 /** The bindings that let any of these identities into one namespace or, without it, into any. */
-export function waysIn(snapshot: Snapshot, identities: readonly Subject[], namespace?: string): WayIn[] {
+export function waysIn(
+  snapshot: Snapshot,
+  identities: readonly Subject[],
+  namespace?: string,
+  counts = isWayIn,
+): WayIn[] {
   const local = namespace === undefined ? undefined : bindingsIn(snapshot, namespace);
   return identities.flatMap((through) => {
     const key = subjectKey(through);
     const naming = (type: Type): Binding[] => objectsAt(snapshot, type, snapshot.indexed(type, 'subject', key));
     const everywhere = naming(CLUSTER_ROLE_BINDINGS).filter(({ roleRef }) =>
-      isWayIn(through, reachesNamespaces(clusterRules(snapshot, roleRef.name))),
+      counts(through, reachOf(clusterRules(snapshot, roleRef.name))),
     );
     const here = local?.filter((binding) => INDEXES.subject(binding).includes(key)) ?? naming(ROLE_BINDINGS);
     return [...everywhere, ...here].map((binding) => ({ binding, through }));

@@ -1,3 +1,4 @@
+import { LOCKOUTS } from '../../apis/lockout.ts';
 import { ANNOTATIONS, ownerKey } from '../../apis/marks.ts';
 import { nameOf } from '../../apis/object.ts';
 import { formatPath } from '../../apis/path.ts';
@@ -63,7 +64,7 @@ export function verify(changes: ChangeSet, wanted: WantedAccess, snapshot: Snaps
 /** Access is granted only after old access is removed and the namespace's guardrails are in place. */
 const BEFORE_GRANTS = ['revoke', 'finalizer', 'record', 'namespace', 'guardrails'];
 
-/** Binds every grant in force. `unserved` skips the fresh reads, for a request that no controller has handled yet. */
+/** Binds every grant in force. A request that no controller has handled yet (`unserved`) needs no fresh reads while the watches work. */
 export function grant(
   changes: ChangeSet,
   wanted: WantedAccess,
@@ -85,7 +86,8 @@ export function grant(
     if (live && sealedDifferences(object, live).length === 0) continue;
     const bound = new Set(before?.holders.map(({ subject }) => subjectKey(subject)));
     const added = binding.holders.map(({ subject }) => subjectKey(subject)).filter((key) => !bound.has(key));
-    const permits = unserved ? [] : [rereading(source), ...permitsOf(wanted, added, snapshot)];
+    const current = unserved && ![LOCKOUTS, TEAMS, POLICY_EXCEPTIONS].some((type) => snapshot.lags?.(type));
+    const permits = current ? [] : [rereading(source), ...permitsOf(wanted, added, snapshot)];
     changes.add({
       step: 'grant',
       type: 'grant',

@@ -28,7 +28,7 @@ export function foreignOwner({ metadata: { name, ownerReferences: [owner] = [] }
   return { reason: 'FieldConflict', message, local: true };
 }
 
-type Limit = Partial<ContainerDefaults> & { readonly type?: string };
+type Limit = Partial<ContainerDefaults> & { readonly type?: string; readonly max?: Record<string, string> };
 
 function limitsOf(range: KubeObject): Limit[] {
   const limits = valueAt(range, ['spec', 'limits']);
@@ -73,9 +73,16 @@ export function inheriting(child: Child, inherited: ContainerDefaults | undefine
       ([resource, request]) =>
         (parseQuantity(limit.default?.[resource]) ?? Number.POSITIVE_INFINITY) < (parseQuantity(request) ?? 0n),
     );
+    const limits = { ...limit.default, ...Object.fromEntries(raised), ...inherited.default };
+    // A maximum below the default limit would make the LimitRange itself invalid.
+    const max = Object.entries(limit.max ?? {}).map(([resource, most]) => [
+      resource,
+      (parseQuantity(limits[resource]) ?? 0n) > (parseQuantity(most) ?? 0n) ? limits[resource] : most,
+    ]);
     return {
       ...limit,
-      default: { ...limit.default, ...Object.fromEntries(raised), ...inherited.default },
+      ...(max.length > 0 && { max: Object.fromEntries(max) }),
+      default: limits,
       defaultRequest: { ...limit.defaultRequest, ...inherited.defaultRequest },
     };
   });

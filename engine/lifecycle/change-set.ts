@@ -72,6 +72,8 @@ export type Operation =
       readonly change?: Change;
       readonly record: OwnerRecord;
     }
+  /** Gives a service account that Berth did not make the namespace's pull Secrets. */
+  | { readonly type: 'share-pull-secrets'; readonly live: KubeObject; readonly names: readonly string[] }
   | { readonly type: 'delete'; readonly live: KubeObject }
   /** Takes Berth's fields off an object that Kubernetes made. */
   | { readonly type: 'disown'; readonly live: KubeObject }
@@ -129,6 +131,8 @@ export class ChangeSet {
   inconclusive = false;
 
   wanted?: WantedAccess;
+  /** For a Team: the hosts that it holds from now on. */
+  hosts?: string[];
   evaluation?: Evaluation;
   /** Set when the actions provision the request. */
   accepted?: Accepted;

@@ -1,4 +1,4 @@
-import { ownerKey } from '../../apis/marks.ts';
+import { ALLOWANCES, ANNOTATIONS, ownerKey, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
 import { DIRECTIONS, isNetworkPolicy } from '../../apis/network-policy.ts';
 import { type KubeObject, nameOf } from '../../apis/object.ts';
 import { formatPath } from '../../apis/path.ts';
@@ -13,7 +13,9 @@ import {
   resourceNamed,
   SECRETS,
   typeOf,
+  WITH_POD_SPECS,
 } from '../../apis/resources.ts';
+import { parseTime } from '../../apis/time.ts';
 import { carriesGrants } from '../access/bindings.ts';
 import { describePath, isolates, networkChanges } from '../network/paths.ts';
 import { type Change, diff, type ForeignField, isDefaultAccount, isOutdated } from '../objects/diff.ts';
@@ -23,8 +25,10 @@ import { blockersOf, readinessOf } from '../objects/readiness.ts';
 import { namespaceOf, recordedGuardrails, sameRecord } from '../render/acceptance.ts';
 import { type Child, childKey } from '../render/child.ts';
 import { objectsAt, type Snapshot } from '../snapshot.ts';
-import type { Action, ChangeSet, Repair } from './change-set.ts';
-import { rereading } from './change-set.ts';
+import { allowanceMarks, waiversOf } from '../workloads/allowances.ts';
+import { sharePullSecrets } from '../workloads/pull-secrets.ts';
+import { asEnforced } from '../workloads/quota.ts';
+import { type Action, type ChangeSet, type Repair, rereading } from './change-set.ts';
 
 /** Where an owner's record is kept. `live` is undefined for a namespace that is still to be made. */
 export interface Site {
@@ -53,7 +57,7 @@ export type Terms = Pick<Action, 'step' | 'reason' | 'needs' | 'confirm' | 'noti
 /** Stores a record unless it is already there. For the namespace's own owner, that claims it and repairs its labels. */
 export function storeRecord(
   changes: ChangeSet,
-  { namespace, live, hosted }: Site,
+  { snapshot, namespace, live, hosted }: Site,
   record: OwnerRecord,
   terms: Terms,
 ): void {
@@ -64,14 +68,22 @@ export function storeRecord(
   }
   // The same record in another key order is no reason to write.
   const object = withStricterLevels(
-    namespaceOf(namespace, stored && sameRecord(stored, record) ? stored : record),
+    namespaceOf(
+      namespace,
+      stored && sameRecord(stored, record) ? stored : record,
+      allowanceMarks(snapshot, record, live),
+    ),
     live,
     stored,
   );
+  for (const { spec } of waiversOf(snapshot, record.owner)) changes.wakeAt(parseTime(spec.until));
   const change = diff(object, live);
   if (change.type === 'none') return;
   const adopted = !stored && !(live && berthEntry(live));
-  const repair = live && !adopted && change.type === 'update' ? repairOf(live, change.foreign) : undefined;
+  const foreign = !adopted && change.type === 'update' ? change.foreign : undefined;
+  // An allowance changes with the Team or an exception, which is no tampering unless another manager wrote it.
+  const isAllowance = !foreign?.manager && Object.values<unknown>(ALLOWANCES).includes(foreign?.path[2]);
+  const repair = live && !isAllowance ? repairOf(live, foreign) : undefined;
   changes.add({ ...terms, type: 'record', id: 'namespace', live, object, record, repair });
 }
 
@@ -106,9 +118,10 @@ interface Applying extends Terms {
 export function applyChild(
   changes: ChangeSet,
   snapshot: Snapshot,
-  child: Child,
+  rendered: Child,
   { wereInPlace, ...terms }: Applying,
 ): void {
+  const child = asEnforced(rendered, snapshot, changes.owner);
   const { object, yields, after = [] } = child;
   const id = childKey(object);
   const readable = changes.canRead(snapshot, object);
@@ -167,7 +180,9 @@ export function noteReadiness(
   const state = isGuardrail(live) ? 'ready' : readinessOf(live, readiness, snapshot.hasStatus?.(live));
   if (state === 'ready') return true;
   const name = nameOf(live);
-  if (readiness.blocking === false) return into.notReady.push(name) > 0;
+  const needsNode = live.kind === 'PersistentVolumeClaim' || WITH_POD_SPECS.some((type) => isA(type, live));
+  const hopeless = needsNode && snapshot.namespace(SYSTEM_NAMESPACE)?.metadata.annotations?.[ANNOTATIONS.noPods];
+  if (readiness.blocking === false || hopeless) return into.notReady.push(name) > 0;
   const look = `See: kubectl -n ${live.metadata.namespace} describe ${name.toLowerCase()}`;
   const problems = {
     progressing: { reason: 'Progressing', message: `${name} is not ready yet. ${look}` },
@@ -204,6 +219,7 @@ export function keepGuarded(
     if (snapshot.unreadable(child.object)?.cause === 'unwatched' || except?.(child.object)) continue;
     applyChild(changes, snapshot, child, { ...applying, step: 'guardrails', reason, record });
   }
+  sharePullSecrets(changes, snapshot, site.namespace, record);
   // A reconcile that was cut short may have left a policy that the record no longer lists, or does not list yet.
   if (!site.hosted && is.length === 0) return;
   const strays = childrenOf(changes, site, [typeOf(NETWORK_POLICIES)], new Set(is.map(childKey)));

@@ -18,6 +18,7 @@ import { asksToBeExpired } from '../lifetime.ts';
 import { longerTeamNames } from '../placement.ts';
 import { compositionFor, type Platform } from '../platform.ts';
 import type { Snapshot, Type } from '../snapshot.ts';
+import { claimHosts } from '../workloads/hosts.ts';
 import { grant, revoke, verify } from './access.ts';
 import { ChangeSet, type Read, reading } from './change-set.ts';
 import { endingOf, restoreEndsAt } from './ending.ts';
@@ -193,7 +194,13 @@ function onTeam(builder: DecisionBuilder, team: Team): Decision {
   const { obstacle, wanted, ...access } = evaluateTeam(team, snapshot);
   return builder.decision(wanted, (changes) => {
     revoke(changes, wanted, snapshot);
-    changes.report(obstacle, deniedGrants(access));
+    const { hosts, conflicts } = claimHosts(team, snapshot);
+    changes.hosts = hosts;
+    changes.report(
+      obstacle,
+      deniedGrants(access),
+      conflicts[0] && { reason: 'HostnameTaken', message: conflicts[0].message },
+    );
     // A namespace that was there before is left as it is: whatever made it still manages it.
     if (!obstacle && !snapshot.namespace(owner.name)) {
       const record = { version: RECORD_VERSION, owner, state: 'active' } as const;

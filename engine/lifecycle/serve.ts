@@ -13,14 +13,14 @@ import type { Inputs } from '../inputs.ts';
 import { asksToBeExpired, filedKey } from '../lifetime.ts';
 import { closeNetwork } from '../network/closing.ts';
 import { loosenings } from '../objects/loosening.ts';
-import type { Accepted } from '../render/acceptance.ts';
-import { recordedGuardrails } from '../render/acceptance.ts';
+import { type Accepted, recordedGuardrails } from '../render/acceptance.ts';
 import { childKey } from '../render/child.ts';
 import type { Snapshot } from '../snapshot.ts';
+import { sharePullSecrets } from '../workloads/pull-secrets.ts';
+import { asEnforced } from '../workloads/quota.ts';
 import { grant, revoke, verify } from './access.ts';
 import { contradictingLimits, foreignOwner } from './adoption.ts';
-import type { Read } from './change-set.ts';
-import { type ChangeSet, rereading, type Wave } from './change-set.ts';
+import { type ChangeSet, type Read, rereading, type Wave } from './change-set.ts';
 import { recordOfEnding } from './ending.ts';
 import {
   applyChild,
@@ -167,6 +167,7 @@ function provision(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAcc
   const needs = [...CLAIMED, 'namespace', 'guardrails'];
   for (const child of children.filter(({ object }) => !isGuardrail(object)))
     applyChild(changes, snapshot, child, { ...terms, step: 'objects', needs });
+  sharePullSecrets(changes, snapshot, namespace, record);
   grant(changes, wanted, snapshot, request, !hasFinalizer(request));
   if (host?.record) awaitGuardrails(changes, snapshot, host.record);
   verify(changes, wanted, snapshot);
@@ -178,7 +179,8 @@ function provision(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAcc
 /** A dependent request adds nothing and nobody to a namespace whose own guardrails are missing or have been loosened. */
 function awaitGuardrails(changes: ChangeSet, snapshot: Snapshot, hostRecord: OwnerRecord): void {
   if (!changes.actions.some(({ step }) => step === 'objects' || step === 'grant')) return;
-  const broken = recordedGuardrails(hostRecord).find(({ object }) => {
+  const broken = recordedGuardrails(hostRecord).find((guardrail) => {
+    const { object } = asEnforced(guardrail, snapshot, hostRecord.owner);
     const live = snapshot.get(object, object.metadata);
     const known = snapshot.source === 'cluster' && !snapshot.unreadable(object);
     return known && (!live || loosenings(object, live).some(([section]) => section !== 'metadata'));

@@ -52,6 +52,10 @@ export function isDefaultAccount({ kind, metadata }: KubeObject): boolean {
   return kind === 'ServiceAccount' && metadata.name === 'default';
 }
 
+export function pullSecretsOf({ imagePullSecrets }: KubeObject): string[] {
+  return Array.isArray(imagePullSecrets) ? imagePullSecrets.map(({ name }) => name) : [];
+}
+
 /** Whether the live object was last written from another render. */
 export function isOutdated(wanted: KubeObject, live: KubeObject): boolean {
   const key = isA(NAMESPACES, wanted) ? ANNOTATIONS.record : ANNOTATIONS.digest;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../../apis/digest.ts';
 import { ANNOTATIONS, LABELS, withMarks } from '../../apis/marks.ts';
-import type { KubeObject } from '../../apis/object.ts';
+import { type KubeObject, orNone } from '../../apis/object.ts';
 import { formatCpu, formatMemory } from '../../apis/quantity.ts';
 import { type OwnerRecord, RECORD_VERSION } from '../../apis/record.ts';
 import { isA, isGuardrail, NAMESPACES, typeOf } from '../../apis/resources.ts';
@@ -10,6 +10,7 @@ import { quotaUsage } from '../../apis/usage.ts';
 import type { Inputs } from '../inputs.ts';
 import { containerDefaultsIn, inheriting } from '../lifecycle/adoption.ts';
 import { requestedExpiry } from '../lifetime.ts';
+import { isDefaultAccount, pullSecretsOf } from '../objects/diff.ts';
 import { type Child, marked } from './child.ts';
 import type { Rendered } from './render.ts';
 
@@ -44,6 +45,7 @@ export function accept(inputs: Inputs, { children: all, outputs }: Rendered): Ac
     types: [...new Set([...(previous?.types ?? []), ...objects.map(typeOf)])].sort(),
     outside: outsideIntents(inputs, children),
     inheritedLimits,
+    pullSecrets: host ? undefined : orNone(objects.filter(isDefaultAccount).flatMap(pullSecretsOf)),
     rendered: digest([
       namespace?.metadata,
       applied.map(({ object, outside }) => [object.metadata.annotations?.[ANNOTATIONS.digest], outside?.settings]),
@@ -74,12 +76,12 @@ export function sameRecord(one: OwnerRecord | undefined, other: OwnerRecord | un
 }
 
 /** The namespace as its record describes it. */
-export function namespaceOf(name: string, record: OwnerRecord): KubeObject {
+export function namespaceOf(name: string, record: OwnerRecord, marks: Record<string, string> = {}): KubeObject {
   const { owner, tier, labels, annotations } = record;
   const own = { ...(owner.kind !== 'Team' && { [LABELS.request]: owner.name }), ...(tier && { [LABELS.tier]: tier }) };
   const metadata = { name, labels: { ...labels, ...own }, annotations };
   const namespace = { apiVersion: NAMESPACES.apiVersion, kind: NAMESPACES.kind, metadata };
-  return withMarks(namespace, owner, { [ANNOTATIONS.record]: JSON.stringify(record) });
+  return withMarks(namespace, owner, { ...marks, [ANNOTATIONS.record]: JSON.stringify(record) });
 }
 
 /** The guardrails as they were last accepted, for when nothing newer can be. */

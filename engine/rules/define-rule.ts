@@ -8,6 +8,7 @@ import type { Request, Tier } from '../../apis/request.ts';
 import type { Subject } from '../../apis/subject.ts';
 import { parseTime } from '../../apis/time.ts';
 import type { Usage } from '../../apis/usage.ts';
+import { syntaxErrorIn } from './cel.ts';
 
 /** The rule name of the checks that cannot be waived. */
 export const GATE = 'gate';
@@ -70,12 +71,25 @@ export interface RuleOptions {
   readonly kinds?: readonly string[];
 }
 
+/** A check that the API server makes on what anyone puts into a request's namespace. */
+export interface WorkloadCheck {
+  /**
+   * By type, such as `v1/Service`: CEL that gives the list of strings that offend in the object `it`. Under `pods`, `it`
+   * is the spec of a pod, or of the pods of a built-in workload.
+   */
+  readonly offences: Readonly<Record<string, string>>;
+  /** `{}` stands for the first offence. */
+  readonly message: string;
+  readonly remedy: string;
+}
+
 /** Pure and synchronous. A denied grant is withheld; a denied request gets nothing new. */
 export interface Rule extends RuleOptions {
   readonly name: string;
   readonly description: string;
   readonly grant?: (context: GrantContext) => Objections;
   readonly request?: (context: RequestContext) => Objections;
+  readonly workload?: WorkloadCheck;
 }
 
 export function defineRule(rule: Rule): Rule {
@@ -83,13 +97,32 @@ export function defineRule(rule: Rule): Rule {
     throw new PlatformError(`Rule ${rule.name}`, mistake, remedy);
   };
   const { name, mode = 'deny' } = rule;
-  refuseUnknownOptions(`Rule ${name}`, rule, ['name', 'description', 'mode', 'kinds', 'grant', 'request']);
+  refuseUnknownOptions(`Rule ${name}`, rule, ['name', 'description', 'mode', 'kinds', 'grant', 'request', 'workload']);
   if (!isDnsLabel(name ?? '') || name === GATE) fail('this is no valid name', 'Use one such as approved-registries');
-  if ([rule.grant, rule.request].filter((judge) => typeof judge === 'function').length !== 1) {
-    fail('it needs exactly one of grant and request', 'Give it one function, and split a rule that needs both');
+  if ([rule.grant, rule.request].filter((judge) => typeof judge === 'function').length !== (rule.workload ? 0 : 1)) {
+    fail('it needs exactly one of grant and request, or else workload', 'Give it one, and split a rule that needs two');
   }
+  if (rule.workload) checkWorkload(rule, rule.workload, fail);
   if (mode !== 'deny' && mode !== 'warn' && parseTime(mode.warnUntil) === undefined) {
     fail('its mode is not known', "Use 'deny', 'warn' or { warnUntil: '2030-01-31T00:00:00Z' }");
   }
   return rule;
+}
+
+function checkWorkload(
+  { name, mode, kinds }: Rule,
+  workload: WorkloadCheck,
+  fail: (mistake: string, remedy: string) => never,
+): void {
+  refuseUnknownOptions(`Rule ${name}`, workload, ['offences', 'message', 'remedy']);
+  if (typeof mode === 'object' || kinds)
+    fail('the API server knows neither warnUntil nor kinds', "Leave kinds out, and use the mode 'deny' or 'warn'");
+  if (!workload.message || !workload.remedy || Object.keys(workload.offences ?? {}).length === 0)
+    fail('workload lacks one of offences, message and remedy', 'Give all three');
+  for (const [type, expression] of Object.entries(workload.offences)) {
+    if (type !== 'pods' && !type.includes('/'))
+      fail(`"${type}" is not a full type`, 'Write pods, or one such as v1/Service');
+    const error = syntaxErrorIn(expression);
+    if (error) fail(`its offences for ${type} are no CEL: ${error}`, 'Fix the expression');
+  }
 }

@@ -1,7 +1,6 @@
-import type { Owner } from '../../apis/marks.ts';
+import { type Owner, ownerOf } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
-import type { PolicyException } from '../../apis/policy-exception.ts';
-import type { OwnerRecord } from '../../apis/record.ts';
+import { covers } from '../../apis/policy-exception.ts';
 import { higherTier, type Tier } from '../../apis/request.ts';
 import { matchesSubject, type Subject, subjectKey } from '../../apis/subject.ts';
 import type { Team } from '../../apis/team.ts';
@@ -9,6 +8,8 @@ import { recordedUsage } from '../../apis/usage.ts';
 import { attempt, deepFreeze, synchronous } from '../deadline.ts';
 import type { Inputs } from '../inputs.ts';
 import { asksToBeExpired } from '../lifetime.ts';
+import type { Accepted } from '../render/acceptance.ts';
+import { workloadObjections } from '../workloads/judge.ts';
 import type { GrantContext, Objection, RequestContext, Rule, TeamView } from './define-rule.ts';
 import { type Finding, weigh } from './findings.ts';
 
@@ -28,6 +29,8 @@ interface RuleCall {
   readonly rule: Rule;
   readonly path: string;
   readonly subject?: Subject;
+  /** Whose exceptions count. @default the request's */
+  readonly holder?: Owner;
   run(): ReturnType<NonNullable<Rule['grant']>>;
 }
 
@@ -50,8 +53,9 @@ export function judgeGrants(inputs: Inputs, grants: readonly JudgedGrant[]): Jud
   return judge(inputs, calls);
 }
 
-/** `next` is the record that accepting the request would store. Without it, the request takes no more budget. */
-export function judgeRequest(inputs: Inputs, objects: readonly KubeObject[], next?: OwnerRecord): Judgement {
+/** `accepted` is what accepting the request would store. Without it, the request takes no more budget. */
+export function judgeRequest(inputs: Inputs, objects: readonly KubeObject[], accepted?: Accepted): Judgement {
+  const next = accepted?.record;
   const { snapshot, namespace, host, record, owner, request } = inputs;
   const context: RequestContext = extend(sharedContext(inputs, inputs.tier), {
     namespace,
@@ -72,7 +76,15 @@ export function judgeRequest(inputs: Inputs, objects: readonly KubeObject[], nex
     path: 'spec',
     run: () => rule.request?.(context),
   }));
-  return judge(inputs, calls);
+  // The API server waives a workload rule for a whole namespace, so the exceptions of its owner count.
+  const holder = host?.request && ownerOf(host.request);
+  const workloads = rulesFor(inputs, 'workload').map((rule) => ({
+    rule,
+    path: 'spec',
+    holder,
+    run: () => accepted && workloadObjections(rule, inputs, accepted, unknown),
+  }));
+  return judge(inputs, [...calls, ...workloads]);
 }
 
 export function viewOf({ metadata, spec }: Team): TeamView {
@@ -124,7 +136,7 @@ function extend<Base extends object, Own extends object>(base: Base, own: Own): 
   return Object.setPrototypeOf(own, base);
 }
 
-function rulesFor({ platform, request, snapshot }: Inputs, type: 'grant' | 'request'): Rule[] {
+function rulesFor({ platform, request, snapshot }: Inputs, type: 'grant' | 'request' | 'workload'): Rule[] {
   const rules = platform.rules.filter((rule) => rule[type] && (rule.kinds?.includes(request.kind) ?? true));
   return rules.filter(({ name }) => !snapshot.backoff?.loopingRules.includes(name));
 }
@@ -151,13 +163,17 @@ function judge(inputs: Inputs, calls: readonly RuleCall[]): Judgement {
   return judgement;
 }
 
-function runRule({ snapshot, owner }: Inputs, { rule, path, subject, run }: RuleCall, judgement: Judgement): void {
+function runRule(
+  { snapshot, owner }: Inputs,
+  { rule, path, subject, holder = owner, run }: RuleCall,
+  judgement: Judgement,
+): void {
   try {
     const objections = toList(synchronous(run()));
     if (objections.length === 0) return;
     const exceptions = snapshot
       .exceptions(owner.team)
-      .filter(({ spec }) => spec.rule === rule.name && covers(spec, owner));
+      .filter(({ spec }) => spec.rule === rule.name && covers(spec, holder));
     const weight = weigh(rule.mode ?? 'deny', exceptions, subject, snapshot.now);
     for (const { message, remedy, path: own = path } of objections) {
       judgement.findings.push({ rule: rule.name, ...weight, path: subject ? path : own, message, remedy, subject });
@@ -166,10 +182,6 @@ function runRule({ snapshot, owner }: Inputs, { rule, path, subject, run }: Rule
     if (cause instanceof UnknownInput) judgement.skipped.push({ rule: rule.name, input: cause.input });
     else judgement.failed.push({ rule: rule.name, timedOut: false, cause });
   }
-}
-
-export function covers({ team, kind, request }: PolicyException['spec'], owner: Owner): boolean {
-  return team === owner.team && (kind ?? owner.kind) === owner.kind && (request ?? owner.name) === owner.name;
 }
 
 /** Anything but objections is a failure: a rule that returns `false` must not count as consent. */

@@ -1,16 +1,17 @@
 import type { PolicyExceptionStatus } from '../../apis/generated/types.ts';
 import { describeOwner, type Owner } from '../../apis/marks.ts';
-import type { PolicyException } from '../../apis/policy-exception.ts';
+import { orNone } from '../../apis/object.ts';
+import { covers, type PolicyException } from '../../apis/policy-exception.ts';
+import { QUOTA_WAIVERS } from '../../apis/quota.ts';
 import { didYouMean } from '../../apis/suggest.ts';
 import { hasPassed } from '../../apis/time.ts';
 import { ChangeSet } from '../lifecycle/change-set.ts';
 import { claimsOf } from '../lifecycle/objects.ts';
 import { closedNetworkOf } from '../lifecycle/teardown.ts';
 import type { Platform } from '../platform.ts';
-import { covers } from '../rules/judge.ts';
 import type { Snapshot } from '../snapshot.ts';
+import { isAboutWorkloads, waiversOf } from '../workloads/allowances.ts';
 import type { Statement } from './owner.ts';
-import { orNone } from './owner.ts';
 
 const LISTED = 100;
 
@@ -35,17 +36,15 @@ export function flawsOf({ spec }: PolicyException, platform: Platform): Flaw[] {
     remedy: 'Remove subject.',
   };
   return [
-    ...unknown(
-      'rule',
-      `No rule named ${spec.rule} can be waived.`,
-      platform.rules.map(({ name }) => name),
-    ),
+    ...unknown('rule', `No rule named ${spec.rule} can be waived.`, [
+      ...new Set([...platform.rules.map(({ name }) => name), ...Object.keys(QUOTA_WAIVERS)]),
+    ]),
     ...unknown(
       'kind',
       `No kind named ${spec.kind} can be covered.`,
       platform.compositions.map(({ api }) => api.kind),
     ),
-    ...(spec.subject && rule && !rule.grant ? [whole] : []),
+    ...(spec.subject && (rule ? !rule.grant : isAboutWorkloads(platform, spec.rule)) ? [whole] : []),
   ];
 }
 
@@ -62,6 +61,8 @@ export function exceptionStatement(
   const { spec, metadata } = exception;
   const covered = owners.filter((owner) => covers(spec, owner));
   const dependsOnIt = (owner: Owner): boolean =>
+    (waiversOf(snapshot, owner).some((waiver) => waiver.metadata.name === metadata.name) &&
+      claimsOf(snapshot, owner).some(({ hosted }) => !hosted)) ||
     snapshot.request(owner)?.status?.exceptions?.some(({ name }) => name === metadata.name) ||
     claimsOf(snapshot, owner)
       .filter(({ record }) => record.state === 'retained')

@@ -1,4 +1,5 @@
 import { FINALIZER } from '../../apis/marks.ts';
+import { orNone } from '../../apis/object.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { Request } from '../../apis/request.ts';
 import { LISTED_IN_STATUS, type RequestStatus } from '../../apis/status.ts';
@@ -35,6 +36,7 @@ export function teamStatement(team: Team, changes: ChangeSet, execution: Executi
     settled: { type: 'Ready', message: `Its owners can file requests in the namespace ${team.metadata.name}.` },
     details: () => ({
       namespace: changes.wanted?.namespace,
+      hosts: orNone(changes.hosts ?? team.status?.hosts),
       ...accessAndRepair(team.status, changes, execution, snapshot),
     }),
   };
@@ -157,8 +159,4 @@ function listed(findings: readonly Finding[]): RequestStatus['findings'] {
       message: shorten(message, 300),
       remedy: shorten(remedy, 300),
     }));
-}
-
-export function orNone<T>(list: T[] | undefined): T[] | undefined {
-  return list?.length ? list : undefined;
 }

@@ -1,6 +1,6 @@
-import { defineComposition, readiness, refuse, yieldField } from 'berth';
+import { defineComposition, refuse, yieldField } from 'berth';
 import { Size } from 'cdk8s';
-import { Cpu, Deployment, Env, Probe, Secret } from 'cdk8s-plus-28';
+import { Cpu, Deployment, Env, ImagePullPolicy, Probe, Secret } from 'cdk8s-plus-28';
 import { WebApp } from './api.js';
 
 export default defineComposition(WebApp, {
@@ -22,6 +22,7 @@ export default defineComposition(WebApp, {
       containers: [
         {
           image: spec.image,
+          imagePullPolicy: ImagePullPolicy.IF_NOT_PRESENT,
           portNumber: spec.port,
           envFrom: [Env.fromSecret(session)],
           readiness: Probe.fromTcpSocket(),
@@ -31,9 +32,6 @@ export default defineComposition(WebApp, {
     });
     server.node.addDependency(session);
     yieldField(server, 'spec.replicas');
-    // The local cluster runs no pods. Drop this line, and a request is Ready only once its pods are.
-    readiness(server, { blocking: false });
-
     server.exposeViaService({ name, ports: [{ port: 80, targetPort: spec.port }] });
     return { outputs: { url: `http://${name}.${namespace}.svc` } };
   },

@@ -2,17 +2,15 @@ import { writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
 import { resourceNamed, typeOf } from '../../apis/resources.ts';
 import { installObjects } from '../../install/install.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import type { LoadedPlatform } from '../../platform/load.ts';
-import type { LocalCluster } from '../cluster.ts';
-import { kubeconfigFor } from '../credentials.ts';
 import { type LocalPostgres, servePostgres } from '../postgres.ts';
 import type { Supervised, Supervisor } from '../supervisor.ts';
+import type { DevCluster } from './cluster.ts';
 import { MANAGER } from './sync.ts';
 
 const PROGRAM = join(dirname(createRequire(import.meta.url).resolve('berth/package.json')), manifest.bin.berth);
@@ -23,20 +21,20 @@ export interface InstallationEvents {
   onCrash(error: Error): void;
 }
 
-/** Berth on a local cluster: what `berth manifests` prints, with a process in place of the Deployment's pods. */
+/** Berth under `berth dev`: what `berth manifests` prints, with a process in place of the Deployment's pods. */
 export class Installation {
   #controller?: Supervised;
   #postgres?: LocalPostgres;
   /** The revision that is installed. Unset after an upgrade that failed midway. */
   revision?: string;
-  readonly #cluster: LocalCluster;
+  readonly #cluster: DevCluster;
   readonly #client: KubeClient;
   readonly #supervisor: Supervisor;
   readonly #events: InstallationEvents;
 
-  constructor(cluster: LocalCluster, client: KubeClient, supervisor: Supervisor, events: InstallationEvents) {
+  constructor(cluster: DevCluster, supervisor: Supervisor, events: InstallationEvents) {
     this.#cluster = cluster;
-    this.#client = client;
+    this.#client = cluster.client;
     this.#supervisor = supervisor;
     this.#events = events;
   }
@@ -49,24 +47,25 @@ export class Installation {
   async deploy(loaded: LoadedPlatform, signal: AbortSignal): Promise<void> {
     const { platform, revision, bundle } = loaded;
     this.revision = undefined;
-    for (const object of installObjects({ platform, bundle })) {
+    const { local } = this.#cluster;
+    for (const object of installObjects({ platform, bundle, deployed: false, noPods: local !== undefined })) {
       await this.#client.apply(resourceNamed(typeOf(object)), object, { manager: MANAGER, force: true }, signal);
     }
     const discovery = new Discovery(this.#client);
     for (const { apiVersion, kind } of platform.kinds) {
       while (!(await discovery.resolve(apiVersion, kind, signal))) await sleep(50, undefined, { signal });
     }
-    if (!this.#postgres) {
+    // Pods of another cluster could not reach a server on this machine's loopback.
+    if (local && !this.#postgres) {
       this.#postgres = await servePostgres(platform, this.#client, { signal, onProgress: this.#events.onProgress });
       this.#postgres?.crashed.then(this.#events.onCrash);
     }
 
     await this.#controller?.stop();
-    const token = await this.#cluster.tokenFor(SYSTEM_NAMESPACE, SERVICE_ACCOUNT);
-    await writeFile(join(this.#supervisor.directory, 'kubeconfig'), kubeconfigFor(this.#cluster, { token }));
+    const { args: login, env } = await this.#cluster.controllerLogin(this.#supervisor.directory);
     await writeFile(join(this.#supervisor.directory, 'platform.cjs'), bundle);
-    const args = [PROGRAM, 'controller', '--kubeconfig=kubeconfig', '--platform=platform.cjs'];
-    this.#controller = this.#supervisor.run(process.execPath, args, { name: 'controller', stopSignal: 'TERM' });
+    const args = [PROGRAM, 'controller', ...login, '--platform=platform.cjs'];
+    this.#controller = this.#supervisor.run(process.execPath, args, { name: 'controller', env, stopSignal: 'TERM' });
     this.#controller.crashed.then(this.#events.onCrash);
     this.revision = revision;
   }

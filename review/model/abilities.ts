@@ -2,7 +2,7 @@ import { GROUP } from '../../apis/kind.ts';
 import type { RbacRule } from '../../apis/rbac.ts';
 import { RBAC_GROUP } from '../../apis/resources.ts';
 import { allows, type Permission, permissionsOf } from '../../engine/access/permissions.ts';
-import { reachesNamespaces } from '../../engine/access/reach.ts';
+import { type Reach, reachOf } from '../../engine/access/reach.ts';
 import type { Ability, AccessLine } from '../report.ts';
 
 const READ = ['get', 'list', 'watch'];
@@ -26,8 +26,7 @@ export const ABILITIES: Readonly<Record<Exclude<Ability, 'file'>, readonly Permi
 };
 
 export interface Powers extends Pick<AccessLine, 'level' | 'can'> {
-  /** Whether it allows anything at all within a namespace. */
-  readonly reaches: boolean;
+  readonly reach: Reach;
   /** The Secrets that the role can read, directly or through a pod that it can run or exec into. */
   readonly secrets: 'all' | readonly string[];
 }
@@ -48,7 +47,7 @@ export function powersOf(rules: readonly RbacRule[], requestPlurals: readonly st
   return {
     can: files ? [...can, 'file'] : can,
     level: levelOf(permissions.length > 0, writes, can.includes('bind')),
-    reaches: reachesNamespaces(rules),
+    reach: reachOf(rules),
     secrets: opensAll ? 'all' : named,
   };
 }

@@ -69,12 +69,12 @@ function ownOrigin(binding: Binding, { since, standing }: Holder, kind: string):
 }
 
 /** Anyone can be added to a default binding, so it counts as Kubernetes' own only for a system subject. */
-function foreignOrigin({ metadata }: Binding, subject: Subject, { reaches }: Powers): Origin {
+function foreignOrigin({ metadata }: Binding, subject: Subject, { reach }: Powers): Origin {
   if (subject.serviceAccount === `${SYSTEM_NAMESPACE}/${SERVICE_ACCOUNT}`) return 'controller';
   if (metadata.labels?.['kubernetes.io/bootstrapping'] !== 'rbac-defaults') return 'foreign';
   const [, name] = subjectParts(subject);
   const component = subject.serviceAccount?.startsWith('kube-system/') && metadata.name.startsWith('system:');
-  const own = EVERYONE.test(name) ? !reaches : component || name.startsWith('system:');
+  const own = EVERYONE.test(name) ? reach === 'none' : component || name.startsWith('system:');
   return own ? 'kubernetes' : 'foreign';
 }
 
@@ -99,7 +99,7 @@ function whyOverdue(
 export function waysInFocus(ways: readonly Way[], focus: Focus): Way[] {
   const wanted = ({ line: { subject, namespace, request, origin }, powers }: Way): boolean => {
     // What Kubernetes lets every caller do, such as reading /version, gives no access to a namespace.
-    if (origin === 'kubernetes' && EVERYONE.test(subjectParts(subject)[1]) && !powers.reaches) return false;
+    if (origin === 'kubernetes' && EVERYONE.test(subjectParts(subject)[1]) && powers.reach === 'none') return false;
     if (!focus.concerns(subject)) return false;
     if (namespace === undefined || focus.places.has(namespace) || (request && focus.covers(request))) return true;
     return focus.person !== undefined && !focus.narrowed;

@@ -1,5 +1,6 @@
 import { describeOwner } from '../../apis/marks.ts';
-import { describeSubject, type Subject, subjectKey } from '../../apis/subject.ts';
+import { describeSubject, isOwnAccount, type Subject, subjectKey } from '../../apis/subject.ts';
+import { isEveryone } from '../../engine/access/reach.ts';
 import { count } from '../../output/text.ts';
 import { CONCERN_NAMES, CONCERNS, type Concern } from '../concerns.ts';
 import type { AccessLine, Attention, Report, RevocationLine } from '../report.ts';
@@ -41,15 +42,25 @@ function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, It
     overdue: report.access.flatMap((line) => (line.overdue ? [aboutAccess(line, `, although ${line.overdue}`)] : [])),
     // Helm charts bind their namespace's own service accounts, and the guard lets them.
     foreign: foreign
-      .filter(({ namespace, subject }) => namespace && !subject.serviceAccount?.startsWith(`${namespace}/`))
+      .filter(({ namespace, subject }) => namespace && !isOwnAccount(subject, namespace))
       .map((line) => aboutAccess(line)),
     unchecked: report.revocations
       .filter(({ outcome, subject }) => outcome === 'GroupsUnchecked' && !groupsKnown(subject))
       .map((line) => aboutRemoval(line, `may be in ${(line.uncheckedGroups ?? []).join(', ')}`)),
     denied: findings(report, 'deny'),
     stalled: findings(report, 'stalled'),
+    workload: report.workloads.map(({ namespace, object, rule, message, request }) => ({
+      about: `${object} in ${namespace}`,
+      message,
+      namespace,
+      request,
+      rule,
+    })),
+    everyone: foreign
+      .filter(({ namespace, subject }) => !namespace && isEveryone(subject))
+      .map((line) => aboutAccess(line)),
     'cluster-wide': foreign
-      .filter(({ namespace, subject }) => !namespace && !subject.serviceAccount)
+      .filter(({ namespace, subject }) => !namespace && !subject.serviceAccount && !isEveryone(subject))
       .map((line) => aboutAccess(line)),
     expiring: report.exceptions
       .filter(({ state }) => state === 'expiring')

@@ -9,7 +9,7 @@ import { Focus } from './focus.ts';
 import { networkPaths } from './network.ts';
 import { notesOf } from './notes.ts';
 import { managedObjects, retainedLines } from './objects.ts';
-import { exceptionLines, findingLines } from './policy.ts';
+import { exceptionLines, findingLines, workloadLines } from './policy.ts';
 import { lockoutLines, revocationLines } from './removals.ts';
 import { exposures, secretOpenings } from './secrets.ts';
 
@@ -33,6 +33,7 @@ export function buildReport(inventory: Inventory, scope: Scope): Report {
     secretNamesFrom: inventory.secretNamesFrom,
     revocations: revocationLines(inventory, focus, all),
     findings: focus.person ? [] : findingLines(inventory, focus),
+    workloads: focus.person ? [] : workloadLines(inventory, focus),
     exceptions: exceptionLines(inventory, focus, access),
     lockouts: lockoutLines(inventory, focus, all),
     retained: focus.person ? [] : retainedLines(inventory, focus),

@@ -1,3 +1,4 @@
+import { NODE_RESOLVERS } from '../../apis/cidr.ts';
 import { LABELS } from '../../apis/marks.ts';
 import {
   DIRECTIONS,
@@ -14,7 +15,7 @@ import type { Inventory } from '../inventory.ts';
 import type { NetworkEnd, NetworkPath } from '../report.ts';
 import type { Focus } from './focus.ts';
 
-const DNS_PORT = 53;
+const DNS_PORTS: readonly unknown[] = [53, 5353];
 
 /** The far end of a path. With `namespace`, it is a single namespace, whose own policies must allow the path too. */
 interface Far extends NetworkEnd {
@@ -89,9 +90,13 @@ class Network {
   }
 }
 
-function isClusterDns(namespace: string | undefined, { team }: NetworkEnd, ports: readonly PolicyPort[]): boolean {
-  const onlyDns = ports.length > 0 && ports.every(({ port, endPort }) => port === DNS_PORT && !endPort);
-  return onlyDns && namespace !== undefined && team === undefined;
+function isClusterDns(
+  namespace: string | undefined,
+  { name, team }: NetworkEnd,
+  ports: readonly PolicyPort[],
+): boolean {
+  const onlyDns = ports.length > 0 && ports.every(({ port, endPort }) => DNS_PORTS.includes(port) && !endPort);
+  return onlyDns && (namespace === undefined ? NODE_RESOLVERS.includes(name) : team === undefined);
 }
 
 function describePorts(ports: readonly PolicyPort[]): string[] {

@@ -3,7 +3,7 @@ import { findCondition } from '../../apis/status.ts';
 import { formatTime, parseTime } from '../../apis/time.ts';
 import { sortedBy } from '../../output/text.ts';
 import type { Inventory } from '../inventory.ts';
-import type { AccessLine, ExceptionLine, FindingLine } from '../report.ts';
+import type { AccessLine, ExceptionLine, FindingLine, WorkloadLine } from '../report.ts';
 import type { Focus } from './focus.ts';
 
 const EXPIRING_WITHIN_MS = 14 * 86_400_000;
@@ -43,4 +43,12 @@ export function exceptionLines(inventory: Inventory, focus: Focus, access: reado
 function stateOf(leftMs: number): ExceptionLine['state'] {
   if (leftMs <= 0) return 'lapsed';
   return leftMs <= EXPIRING_WITHIN_MS ? 'expiring' : 'active';
+}
+
+export function workloadLines({ refusals }: Inventory, { places }: Focus): WorkloadLine[] {
+  const lines = refusals.flatMap((refusal) => {
+    const request = places.get(refusal.namespace)?.request;
+    return request ? [{ ...refusal, request }] : [];
+  });
+  return sortedBy(lines, ({ namespace, object, rule, message }) => [namespace, object, rule, message]);
 }

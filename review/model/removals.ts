@@ -57,7 +57,7 @@ export function lockoutLines(inventory: Inventory, focus: Focus, ways: readonly 
   return sortedBy(lines, ({ remaining, name }) => [Number(remaining === 0), name]);
 }
 
-export const letsIn = ({ line, powers }: Way): boolean => isWayIn(line.subject, powers.reaches);
+export const letsIn = ({ line, powers }: Way): boolean => isWayIn(line.subject, powers.reach);
 
 export function placeOf({ namespace }: { readonly namespace?: string }): string {
   return namespace === undefined ? 'cluster-wide' : `in ${namespace}`;

@@ -6,8 +6,10 @@ import { eventually } from './wait.ts';
 
 const KNOWN_KINDS = {
   v1: 'Namespace ResourceQuota LimitRange Secret ConfigMap Service ServiceAccount Event PersistentVolumeClaim Pod',
-  'apps/v1': 'Deployment',
-  'networking.k8s.io/v1': 'NetworkPolicy',
+  'apps/v1': 'Deployment ReplicaSet StatefulSet',
+  'batch/v1': 'Job',
+  'coordination.k8s.io/v1': 'Lease',
+  'networking.k8s.io/v1': 'NetworkPolicy Ingress',
   'rbac.authorization.k8s.io/v1': 'Role RoleBinding ClusterRole ClusterRoleBinding',
   'apiextensions.k8s.io/v1': 'CustomResourceDefinition',
 };

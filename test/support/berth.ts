@@ -21,6 +21,11 @@ interface Options {
   controller?: boolean;
   /** Whether to install the guard. */
   guard?: boolean;
+  /**
+   * `run`: the cluster has a node, and without `controller`, Berth runs there as its Deployment. `awaited`: it has none,
+   * and requests wait for their pods all the same. Otherwise they do not, as under `berth dev`.
+   */
+  pods?: 'run' | 'awaited';
 }
 
 export type Berth = Awaited<ReturnType<typeof startBerth>>;
@@ -39,8 +44,13 @@ export function useBerth(options?: Options): Berth {
   return berth;
 }
 
-export async function startBerth({ platform = 'berth.config.ts', controller = true, guard = true }: Options = {}) {
-  const cluster = await startTestCluster();
+export async function startBerth({
+  platform = 'berth.config.ts',
+  controller = true,
+  guard = true,
+  pods,
+}: Options = {}) {
+  const cluster = await startTestCluster({ pods: pods === 'run' });
   const proxy = await startProxy(cluster);
   const admin = adminOf(cluster);
   const client = await KubeClient.connect({ kubeconfig: cluster.kubeconfig });
@@ -65,9 +75,9 @@ export async function startBerth({ platform = 'berth.config.ts', controller = tr
     const loaded = await loadPlatform(resolve(ROOT, file));
     bundle = join(cluster.directory, `${loaded.revision}.cjs`);
     writeFileSync(bundle, loaded.bundle);
-    for (const object of installObjects(loaded)) {
-      if (guard || !object.kind.startsWith('ValidatingAdmission')) await admin.apply(object, 'gitops', true);
-    }
+    const objects = installObjects({ ...loaded, deployed: pods !== 'run' || !controller, noPods: !pods });
+    for (const object of objects.filter(({ kind }) => guard || !kind.startsWith('ValidatingAdmission')))
+      await admin.apply(object, 'gitops', true);
     for (const kind of loaded.platform.kinds) {
       admin.learn(kind);
       await eventually(() => admin.list(kind.kind));

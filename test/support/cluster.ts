@@ -11,6 +11,7 @@ import { type Endpoint, kubeconfigFor } from '../../local/credentials.ts';
 import { FILES } from '../../local/flags.ts';
 import { findPrograms } from '../../local/programs.ts';
 import { type Call, call } from '../../local/request.ts';
+import { startPodCluster } from './pods/node.ts';
 import { type RunOptions, run } from './run.ts';
 
 export type TestCluster = Awaited<ReturnType<typeof startTestCluster>>;
@@ -25,8 +26,8 @@ export function useCluster(options?: ClusterOptions): TestCluster {
   return cluster;
 }
 
-export async function startTestCluster(options?: ClusterOptions) {
-  const cluster = await startCluster(options);
+export async function startTestCluster(options?: ClusterOptions & { pods?: boolean }) {
+  const cluster = await (options?.pods ? startPodCluster() : startCluster(options));
   const env = {
     KUBECONFIG: cluster.kubeconfig,
     KUBECACHEDIR: join(cluster.directory, 'kubectl-cache'),

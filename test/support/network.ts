@@ -22,5 +22,7 @@ export function pathsIn(policies): string[] {
       ),
     ),
   );
-  return [...new Set<string>(paths)].filter((path) => !/^\w+ {2}all$|^to kube-system 53$/.test(path)).sort();
+  return [...new Set<string>(paths)]
+    .filter((path) => !/^\w+ {2}all$|^to (kube-system|169\.254\.\S+) 53$|^to openshift-dns 5353$/.test(path))
+    .sort();
 }

@@ -128,7 +128,8 @@ function onMessages(socket: Socket, startsUntyped: boolean, handle: (type: strin
       const message = pending.subarray(0, offset + pending.readInt32BE(offset));
       pending = pending.subarray(message.length);
       handle(message.toString('latin1', 0, offset), message);
-      offset = 1;
+      // A request for TLS has no type either, and the real first message follows it.
+      offset = offset === 0 && message.length === 8 ? 0 : 1;
     }
   });
 }
@@ -142,6 +143,7 @@ async function startSqlProxy(upstream: number) {
     let statement: string | undefined;
     let reply: Buffer[] = [];
     onMessages(near, true, (type, message) => {
+      if (type === '' && message.length === 8) return void near.write('N');
       if (type === 'Q' || type === 'P') statement = message.toString('utf8', 5).replaceAll('\0', '').trim();
       far.write(message);
     });

@@ -6,7 +6,7 @@ import { startProxy } from '../../support/proxy.ts';
 import { berth as cli, ROOT, temporaryFolder } from '../../support/run.ts';
 import { eventually } from '../../support/wait.ts';
 
-const berth = useBerth({ platform: 'test/platforms/kit.ts' });
+const berth = useBerth({ pods: 'awaited', platform: 'test/platforms/kit.ts' });
 
 const configMap = (name, data = {}, hints?) => ({
   apiVersion: 'v1',

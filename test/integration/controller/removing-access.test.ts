@@ -470,3 +470,15 @@ test('once all of that has settled, a restart writes nothing', async () => {
     [],
   );
 });
+
+test('a new request gives nothing to a subject whose Lockout came while the watch was refused', async () => {
+  const team = await berth.team();
+  const refusal = berth.proxy.answer({ path: '/lockouts', watch: true }, () => ({ status: 429 }));
+  await berth.restart();
+  await berth.settled();
+  await berth.file('Lockout', 'unseen', { subject: { user: 'unseen' } });
+  await berth.file('Environment', `${team}/dev`, { access: [as('viewer', { user: 'unseen' })] });
+  const { status } = await berth.ready('Environment', `${team}/dev`);
+  refusal.remove();
+  expect([status.access[0].state, await berth.list('RoleBinding', `${team}-dev`)]).toEqual(['LockedOut', []]);
+});

@@ -46,7 +46,7 @@ beforeAll(async () => {
     ),
   );
   await berth.apply(binding('operator', 'operator', account('operator', 'default')));
-  env = await environmentIn(berth, SPEC);
+  env = await environmentIn(berth, SPEC, { hosts: ['shop.example.com'] });
   await berth.file('WebApp', `${env.team}/web`, { environment: 'dev', image: 'web:1' });
   await berth.ready('WebApp', `${env.team}/web`);
   // The policies come into force together, about a second after they are stored. This one is stored last.
@@ -156,6 +156,7 @@ describe('a deployer', () => {
   test.for([
     ['a person', user('mallory')],
     ['a group', group('system:authenticated')],
+    ["another namespace's service accounts", group('system:serviceaccounts:default')],
     ["another namespace's service account", account('ci', 'default')],
     ["another namespace's service account by its user name", user('system:serviceaccount:default:ci')],
   ])('cannot bind %s, in a new binding or an old one', async ([, subject]) => {
@@ -169,7 +170,14 @@ describe('a deployer', () => {
   });
 
   test("can bind the namespace's own service accounts, and take people out of a binding from before", async () => {
-    const own = binding(`${env.namespace}/own`, 'berth:viewer', account('a'), account('b', env.namespace));
+    const own = binding(
+      `${env.namespace}/own`,
+      'berth:viewer',
+      account('a'),
+      account('b', env.namespace),
+      group(`system:serviceaccounts:${env.namespace}`),
+      user(`system:serviceaccount:${env.namespace}:c`),
+    );
     expect(await create('ci', own)).toBe('allowed');
     const { subjects } = await berth.apply(binding(`${env.namespace}/before`, 'berth:viewer', user('a'), user('b')));
     expect(await attempt('ci', 'PATCH', inside('RoleBinding', 'before'), { subjects: subjects.slice(1) })).toBe(
@@ -185,7 +193,7 @@ describe('a deployer', () => {
     { egress: [{ to: [{ ipBlock: { cidr: '203.0.113.0/24' } }] }] },
     { egress: [{ to: [{ podSelector: {} }] }, { ports: [{ port: 53 }] }] },
   ])('cannot add a network policy that reaches past the namespace: %j', async (spec) => {
-    expect(await create('ci', policy(spec))).toEqual(refusal('spec.network'));
+    expect(await create('ci', policy(spec))).toEqual(refusal('networkPolicy.enabled=false.*spec.network'));
   });
 
   test("cannot touch a guardrail, nor so much as annotate a binding of Berth's", async () => {
@@ -230,7 +238,8 @@ describe('a deployer', () => {
   test('installs, upgrades and uninstalls an ordinary chart with Helm, unless the chart binds a person', async () => {
     const flags = ['--kubeconfig', berth.cluster.writeKubeconfig(tokens.ci), '--namespace', env.namespace];
     const helm = (...args: string[]) => berth.cluster.helm([...args, ...flags]);
-    const upgrade = (...args: string[]) => helm('upgrade', '--install', 'shop', 'test/charts/shop', ...args);
+    const upgrade = (...args: string[]) =>
+      helm('upgrade', '--install', 'shop', 'test/charts/shop', '--no-hooks', ...args);
     const installed = async () => {
       const kinds = 'deploy,svc,ing,secret,sa,role,rolebinding,hpa,pdb';
       const { stdout } = await berth.cluster.kubectl([

@@ -52,7 +52,10 @@ async function startSite() {
     /** No kubelet runs here. This starts what the stored Deployment describes, as its service account. */
     async rollPod() {
       const { spec } = (await admin.get('Deployment', 'berth-system/berth')).spec.template;
-      const { data } = await admin.get('ConfigMap', `berth-system/${spec.volumes[0].configMap.name}`);
+      const { data } = await admin.get(
+        'ConfigMap',
+        `berth-system/${spec.volumes[0].projected.sources[0].configMap.name}`,
+      );
       for (const [name, text] of Object.entries(data)) writeFileSync(join(cluster.directory, name), text);
       const [{ args, volumeMounts }] = spec.containers;
       const local = args.map((arg) =>

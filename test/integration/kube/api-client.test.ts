@@ -2,19 +2,22 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttpsServer, request as httpsRequest } from 'node:https';
-import { connect as connectTcp } from 'node:net';
+import { connect as connectTcp, createServer as createTcpServer } from 'node:net';
 import { delimiter, join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { inspect } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { KubeClient } from '../../../kube/client.ts';
+import { proxyFor } from '../../../kube/dial.ts';
 import { Discovery } from '../../../kube/discovery.ts';
 import { KubeconfigError } from '../../../kube/errors.ts';
 import { loadTarget } from '../../../kube/kubeconfig.ts';
 import { createCertificate } from '../../../local/credentials.ts';
+import { certificateChain } from '../../support/certificates.ts';
 import { useCluster } from '../../support/cluster.ts';
 import { AS_TEST, CONFIG_MAPS, connectThroughProxy } from '../../support/kube.ts';
 import { statusObject } from '../../support/proxy.ts';
-import { temporaryFolder } from '../../support/run.ts';
+import { berth, temporaryFolder } from '../../support/run.ts';
 import { eventually } from '../../support/wait.ts';
 
 const cluster = useCluster();
@@ -234,16 +237,18 @@ describe.concurrent('errors', () => {
 });
 
 describe.concurrent('reaching the server', () => {
-  async function roundTrip(context, clusterEntry: object, user: object = { token: cluster.adminToken }, files = {}) {
-    const { connect, configMap, signal } = await connectThroughProxy(cluster, context);
-    const config = {
+  const configOf = (clusterEntry: object, user: object) =>
+    JSON.stringify({
       'current-context': 'it',
       contexts: [{ name: 'it', context: { cluster: 'it', user: 'it' } }],
       clusters: [{ name: 'it', cluster: { server: cluster.url, 'certificate-authority': 'ca.crt', ...clusterEntry } }],
       users: [{ name: 'it', user }],
-    };
+    });
+
+  async function roundTrip(context, clusterEntry: object, user: object = { token: cluster.adminToken }, files = {}) {
+    const { connect, configMap, signal } = await connectThroughProxy(cluster, context);
     const folder = temporaryFolder(
-      { config: JSON.stringify(config), 'ca.crt': cluster.ca, ...files },
+      { config: configOf(clusterEntry, user), 'ca.crt': cluster.ca, ...files },
       context.onTestFinished,
     );
     const client = await connect({ kubeconfig: join(folder, 'config') });
@@ -282,20 +287,133 @@ describe.concurrent('reaching the server', () => {
     await roundTrip(context, { server, 'certificate-authority-data': btoa(cert) });
   });
 
+  /** Connects every tunnel to the test's own API server, whatever name was asked for. */
+  const pipeToCluster = (socket, greeting) => {
+    const upstream = connectTcp(Number(new URL(cluster.url).port), '127.0.0.1', () => socket.write(greeting));
+    socket
+      .on('error', () => {})
+      .pipe(upstream.on('error', () => {}))
+      .pipe(socket);
+  };
+  const httpProxy = (asked: string[]) =>
+    createHttpServer().on('connect', ({ url }, socket) => {
+      asked.push(url);
+      pipeToCluster(socket, 'HTTP/1.1 200 OK\r\n\r\n');
+    });
+
+  /** Runs a command with this kubeconfig. It gets as far as finding that Berth is not installed, if it connects. */
+  async function review(context, clusterEntry: object, user: object, env = {}, files = {}) {
+    const cwd = temporaryFolder(
+      { config: configOf(clusterEntry, user), 'ca.crt': cluster.ca, ...files },
+      context.onTestFinished,
+    );
+    const { stderr } = await berth(['review', '--kubeconfig=config'], {
+      cwd,
+      env: { NO_PROXY: '', no_proxy: '', ...env },
+    });
+    expect(stderr).toContain('not installed');
+    return { stderr, cwd };
+  }
+  const admin = () => ({ token: cluster.adminToken });
+
   test("through the kubeconfig's proxy-url", async (context) => {
     const asked = [];
-    const server = createHttpServer().on('connect', ({ url }, socket) => {
-      asked.push(url);
-      const upstream = connectTcp(Number(new URL(cluster.url).port), '127.0.0.1', () =>
-        socket.write('HTTP/1.1 200 OK\r\n\r\n'),
-      );
-      socket
-        .on('error', () => {})
-        .pipe(upstream.on('error', () => {}))
-        .pipe(socket);
-    });
-    await roundTrip(context, { 'proxy-url': `http://${await listen(context, server)}` });
+    await roundTrip(context, { 'proxy-url': `http://${await listen(context, httpProxy(asked))}` });
     expect(asked).toEqual([new URL(cluster.url).host]);
+  });
+
+  test('through a SOCKS proxy', async (context) => {
+    const server = createTcpServer((socket) =>
+      socket.once('data', () => {
+        socket.write(Buffer.of(5, 0));
+        socket.once('data', () => pipeToCluster(socket, Buffer.of(5, 0, 0, 1, 0, 0, 0, 0, 0, 0)));
+      }),
+    );
+    const proxy = await listen(context, Object.assign(server, { closeAllConnections() {} }));
+    await roundTrip(context, {
+      server: 'https://cluster.test',
+      'tls-server-name': 'localhost',
+      'proxy-url': `socks5://${proxy}`,
+    });
+  });
+
+  test('through HTTPS_PROXY', async (context) => {
+    const asked = [];
+    const entry = { server: 'https://cluster.test', 'tls-server-name': 'localhost' };
+    await review(context, entry, admin(), { HTTPS_PROXY: await listen(context, httpProxy(asked)) });
+    expect(asked).toEqual(['cluster.test:443']);
+  });
+
+  test.for([
+    ['https://a.example.com', 'example.com', false],
+    ['https://example.com', '.example.com', true],
+    ['https://a.example.com', 'b, *.example.com', false],
+    ['https://badexample.com', 'example.com', true],
+    ['https://example.com', 'example.com:8443', true],
+    ['https://example.com', 'EXAMPLE.com:443', false],
+    ['https://10.96.0.1', '10.96.0.0/12', false],
+    ['https://10.0.0.1', '10.96.0.0/12,fd00::/8', true],
+    ['https://[fd00::1]', 'fd00::/8', false],
+    ['https://127.0.0.1', '', false],
+    ['https://example.com', '*', false],
+  ])('%s under NO_PROXY=%s is proxied: %s', ([server, NO_PROXY, proxied]) => {
+    expect(proxyFor(new URL(server), 443, { https_proxy: 'proxy:3128', NO_PROXY })).toBe(
+      proxied ? 'http://proxy:3128' : undefined,
+    );
+  });
+
+  test('with an authority from SSL_CERT_FILE', (context) =>
+    review(context, { 'certificate-authority': undefined }, admin(), { SSL_CERT_FILE: 'ca.crt' }));
+
+  test('with an intermediate authority and no root', async (context) => {
+    const { intermediate, cert, key } = await certificateChain();
+    const server = `https://${await listen(context, createHttpsServer({ cert, key }, relay))}`;
+    await roundTrip(context, { server, 'certificate-authority-data': btoa(intermediate) });
+  });
+
+  test('with a plug-in that signs in, whose prompt the user sees', async (context) => {
+    const answer = JSON.stringify({ kind: 'ExecCredential', status: admin() });
+    const args = ['-e', `console.error('Enter the code ABCD'); console.log(${JSON.stringify(answer)})`];
+    const exec = { apiVersion: 'client.authentication.k8s.io/v1', command: process.execPath, args };
+    expect((await review(context, {}, { exec })).stderr).toContain('Enter the code ABCD');
+  });
+
+  test('with an expired OIDC token, which is refreshed and stored', async (context) => {
+    const { cert, key } = await createCertificate();
+    const forms = [];
+    const provider = createHttpsServer({ cert, key }, async (request, response) => {
+      if (request.method === 'GET') return response.end(JSON.stringify({ token_endpoint: `${issuer}/token` }));
+      forms.push([request.headers.authorization, await text(request)]);
+      response.end(JSON.stringify({ id_token: cluster.adminToken, refresh_token: 'second' }));
+    });
+    const issuer = `https://${await listen(context, provider)}`;
+    const config = {
+      'idp-issuer-url': issuer,
+      'idp-certificate-authority': 'idp.crt',
+      'client-id': 'kubectl',
+      'client-secret': 'shh',
+      'id-token': `e30.${Buffer.from('{"exp":1}').toString('base64url')}.x`,
+      'refresh-token': 'first',
+    };
+    const { cwd } = await review(context, {}, { 'auth-provider': { name: 'oidc', config } }, {}, { 'idp.crt': cert });
+    expect(forms).toEqual([
+      [`Basic ${btoa('kubectl:shh')}`, 'grant_type=refresh_token&refresh_token=first&client_id=kubectl'],
+    ]);
+    expect(loadTarget({ kubeconfig: join(cwd, 'config') }).user.authProvider.config).toEqual({
+      ...config,
+      'id-token': cluster.adminToken,
+      'refresh-token': 'second',
+    });
+  });
+
+  test('with the UID and the extras of the user that it impersonates', async (context) => {
+    const user = { ...admin(), as: 'ann', 'as-uid': '7', 'as-user-extra': { 'example.com/scopes': ['a', 'b'] } };
+    const folder = temporaryFolder({ config: configOf({}, user), 'ca.crt': cluster.ca }, context.onTestFinished);
+    const { connect, signal } = await connectThroughProxy(cluster, context);
+    const client = await connect({ kubeconfig: join(folder, 'config') });
+    const reviews = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview', plural: 'selfsubjectreviews' };
+    const { status } = await client.create(reviews, {}, AS_TEST, signal);
+    expect(status.userInfo).toMatchObject({ username: 'ann', uid: '7', extra: user['as-user-extra'] });
   });
 
   test('never with a certificate that the kubeconfig does not trust', async (context) => {

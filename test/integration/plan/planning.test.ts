@@ -114,7 +114,7 @@ function promised({ access, network, deletions, objects, verdicts }) {
   const deleted = deletions.filter(({ kind, namespace }) => kind === 'Namespace' || !goes(namespace));
   return [
     ...access.map(({ change, namespace, subject, role }) => `${change} ${namespace} ${subjectKey(subject)} ${role}`),
-    ...paths.filter((path) => !path.endsWith('kube-system 53')),
+    ...paths.filter((path) => !/ (53|5353)$/.test(path)),
     ...deleted.map(({ namespace, kind, name }) => `delete ${namespace} ${kind}/${name}`),
     ...objects.map(({ change, namespace, kind, name }) => `${change} ${namespace} ${kind}/${name}`),
     ...verdicts

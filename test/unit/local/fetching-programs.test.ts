@@ -129,7 +129,7 @@ test('a named folder that lacks part of the control plane is refused, with what 
 });
 
 test('a Kubernetes version is a minor or a full one, from 1.30 on', () => {
-  expect(['1.30', 'v1.34', '1.33.1'].map(kubernetesVersion)).toEqual(['1.30.3', '1.34.3', '1.33.1']);
+  expect(['1.30', 'v1.34', '1.33.1', '1.35'].map(kubernetesVersion)).toEqual(['1.30.3', '1.34.3', '1.33.1', '1.35.0']);
   for (const version of ['1.29', '1.29.4', 'latest', '../1.34.3', 'constructor']) {
     expect(() => kubernetesVersion(version)).toThrow('Choose one of 1.30');
   }

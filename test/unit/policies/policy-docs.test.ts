@@ -9,7 +9,8 @@ import { ROOT, run, temporaryFolder } from '../../support/run.ts';
 const page = (name) => readFileSync(join(ROOT, 'docs', name), 'utf8');
 
 test('the docs list every shipped rule and every other check', () => {
-  for (const { name } of defaults.rules) expect(page('policy.md')).toContain(`| \`${name}\` |`);
+  for (const { name, workload } of defaults.rules)
+    expect(page(workload ? 'workloads.md' : 'policy.md')).toContain(`| \`${name}\` |`);
   const others = Object.keys(CHECKS).filter((name) => name !== 'gate');
   for (const name of others) expect(page('check-and-plan.md')).toContain(`| \`${name}\` |`);
 });

@@ -12,7 +12,28 @@ kind: Ingress
 metadata:
   name: "{{ .Release.Name }}"
 spec:
-  defaultBackend:
-    service:
-      name: "{{ .Release.Name }}"
-      port: { number: 80 }
+  rules:
+    - host: "{{ .Values.host }}"
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend:
+              service:
+                name: "{{ .Release.Name }}"
+                port: { number: 80 }
+{{- if .Values.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: "{{ .Release.Name }}"
+spec:
+  podSelector:
+    matchLabels: { app: "{{ .Release.Name }}" }
+  ingress:
+    - ports: [{ port: 8080 }]
+      {{- if not .Values.networkPolicy.allowExternal }}
+      from: [{ podSelector: {} }]
+      {{- end }}
+{{- end }}

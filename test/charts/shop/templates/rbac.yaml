@@ -9,6 +9,8 @@ metadata:
   name: "{{ .Release.Name }}"
 rules:
   - { apiGroups: [""], resources: [configmaps, endpoints, pods], verbs: [get, list, watch] }
+  - { apiGroups: [""], resources: [pods/status], verbs: [get] }
+  - { apiGroups: [apps], resources: [deployments/status], verbs: [get] }
   - { apiGroups: [""], resources: [events], verbs: [create, patch] }
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update] }
 ---

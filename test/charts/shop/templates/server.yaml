@@ -3,7 +3,7 @@ kind: Secret
 metadata:
   name: "{{ .Release.Name }}"
 stringData:
-  GREETING: hello
+  KEY: not-a-real-key
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -20,6 +20,9 @@ spec:
       containers:
         - name: shop
           image: "{{ .Values.image }}"
+          env:
+            - { name: GREETING, value: "{{ .Values.greeting }}" }
+          readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1 }
           envFrom:
             - secretRef: { name: "{{ .Release.Name }}" }
 ---
