@@ -40,10 +40,12 @@ export async function idToken(user: Target['user']): Promise<string> {
 }
 
 async function call(url: string, ca?: string, form?: URLSearchParams, auth?: string): Promise<Record<string, string>> {
+  // The sockets do not keep the process alive, so this timer must.
+  using _alive = setTimeout(() => {}, DEADLINE_MS);
   const socket = await dial({ server: url }, { ca }, ['http/1.1']);
   const { host, pathname, search } = new URL(url);
   const sent = request({
-    createConnection: () => socket.ref(),
+    createConnection: () => socket,
     method: form ? 'POST' : 'GET',
     path: pathname + search,
     headers: { host, ...(form && { 'content-type': 'application/x-www-form-urlencoded' }) },

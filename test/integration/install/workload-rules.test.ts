@@ -288,7 +288,7 @@ test('an exception waives each rule for one request, and the review lists what i
       berth.cluster.kubeconfig,
       '--team',
       own.team,
-      '-o=json',
+      '-ojson',
     ]);
     const listed = JSON.parse(stdout).workloads.map(({ object, rule }) => `${object} ${rule}`);
     const expected = cases.map(([rule], index) =>
@@ -357,7 +357,7 @@ describe('on clusters shaped as their vendors document', () => {
     await own.evidence({ outcome: 'Verified' });
     expect((await berth.ready('Lockout', 'carol')).status.remainingCount).toBe(0);
 
-    const { stdout } = await command(['review', '--kubeconfig', berth.cluster.kubeconfig, '-o=json']);
+    const { stdout } = await command(['review', '--kubeconfig', berth.cluster.kubeconfig, '-ojson']);
     const mentions = JSON.parse(stdout).attention.filter(({ message }) => message.includes('passthrough'));
     expect(mentions).toMatchObject([{ concern: 'everyone', severity: 'low' }]);
   });
@@ -408,12 +408,12 @@ test('a bundle over 256 KB installs with a client-side apply, and loads whole fr
     globalThis.filler = ${JSON.stringify('<é"'.repeat(100_000))};
     export default defaults;`;
   const cwd = temporaryFolder({ 'berth.config.ts': config });
-  const { stdout } = await command(['manifests', '-o=json'], { cwd });
+  const { stdout } = await command(['manifests', '-ojson'], { cwd });
   const maps = JSON.parse(stdout).items.filter(({ kind }) => kind === 'ConfigMap');
   const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: maps });
   expect(await berth.cluster.kubectl(['apply', '-f-'], { input })).toMatchObject({ code: 0 });
 
   const stored = await Promise.all(maps.map(({ metadata }) => berth.get('ConfigMap', `berth-system/${metadata.name}`)));
   const mounted = temporaryFolder(Object.assign({}, ...stored.map(({ data }) => data)));
-  expect((await command(['manifests', '-o=json', '--platform=platform.cjs'], { cwd: mounted })).stdout).toBe(stdout);
+  expect((await command(['manifests', '-ojson', '--platform=platform.cjs'], { cwd: mounted })).stdout).toBe(stdout);
 });

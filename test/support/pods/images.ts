@@ -7,8 +7,9 @@ import { promisify } from 'node:util';
 import manifest from '../../../package.json' with { type: 'json' };
 
 const ROOT = join(import.meta.dirname, '../../..');
-/** Serves port 8080 until it is told to stop. It also stands in for the pause container. */
+/** Serves port 8080 until it is told to stop. */
 export const WEB_IMAGE = 'web:1';
+export const PAUSE_IMAGE = 'pause:1';
 export const BERTH_IMAGE = `berth:${manifest.version}`;
 export const qualified = (image: string): string => `docker.io/library/${image}`;
 
@@ -52,7 +53,7 @@ function dockerfileConfig(): object {
   };
 }
 
-/** Writes both images into one archive, as `docker save` would: their layers, and JSON files that name them. */
+/** Writes the images into one archive, as `docker save` would: their layers, and JSON files that name them. */
 export async function assembleImages(folder: string): Promise<string> {
   async function layer(name: string, contents: string[]) {
     const [file, hash] = [`${name}.tar`, createHash('sha256')];
@@ -65,9 +66,10 @@ export async function assembleImages(folder: string): Promise<string> {
     layer('node', await nodeLayer()),
     layer('berth', packageLayer()),
   ]);
-  const serve = ['sh', '-c', 'trap exit TERM; httpd -f -p 8080 & wait'];
+  const untilStopped = (command: string) => ({ User: '1000', Env: ['PATH=/bin'], Cmd: ['sh', '-c', `trap exit TERM; ${command} & wait`] });
   const images = [
-    { name: WEB_IMAGE, layers: [shell], config: { User: '1000', Env: ['PATH=/bin'], Cmd: serve } },
+    { name: WEB_IMAGE, layers: [shell], config: untilStopped('httpd -f -p 8080') },
+    { name: PAUSE_IMAGE, layers: [shell], config: untilStopped('sleep 86400') },
     { name: BERTH_IMAGE, layers: [shell, node, berth], config: dockerfileConfig() },
   ].map(({ name, layers, config }, index) => {
     const rootfs = { type: 'layers', diff_ids: layers.map(({ id }) => id) };

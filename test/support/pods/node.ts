@@ -5,7 +5,7 @@ import { type LocalCluster, startCluster } from '../../../local/cluster.ts';
 import { FILES } from '../../../local/flags.ts';
 import { findPrograms } from '../../../local/programs.ts';
 import { call } from '../../../local/request.ts';
-import { assembleImages, qualified, WEB_IMAGE } from './images.ts';
+import { assembleImages, PAUSE_IMAGE, qualified } from './images.ts';
 import { CNI_PLUGINS } from './requirements.ts';
 import { NODE_ADDRESS, type Sandbox, SERVICE_RANGE, startSandbox } from './sandbox.ts';
 
@@ -22,7 +22,7 @@ const NETWORK = {
 const containerdConfig = (directory: string): string => `version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "${qualified(WEB_IMAGE)}"
+sandbox_image = "${qualified(PAUSE_IMAGE)}"
 disable_cgroup = true
 disable_apparmor = true
 disable_hugetlb_controller = true

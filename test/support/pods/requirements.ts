@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 export const CNI_PLUGINS = '/usr/lib/cni';
 
 /** Each of Debian's packages that pods need, and a file that shows that it is installed. */
-export const POD_PACKAGES = {
+const POD_PACKAGES = {
   containerd: '/usr/bin/containerd',
   runc: '/usr/sbin/runc',
   'containernetworking-plugins': `${CNI_PLUGINS}/ptp`,
