@@ -38,6 +38,16 @@ export const ANNOTATIONS = {
   granted: 'berth.dev/granted',
   /** On a binding: removals whose Revocation is still to be written. */
   revoking: 'berth.dev/revoking',
+  /** On a namespace: how far the access that was removed there is contained. */
+  containment: 'berth.dev/containment',
+  /** On a Secret: when a containment last replaced its generated values. */
+  rotatedAt: 'berth.dev/rotated-at',
+  /** On a Secret: its generated keys that a containment must not replace, and the Secrets that it copies from. */
+  unrotated: 'berth.dev/unrotated',
+  /** On Berth's own namespace: for how many days Revocations are kept. */
+  retentionDays: 'berth.dev/revocation-retention-days',
+  /** On each of the guard's policies and bindings: the names of them all. */
+  guard: 'berth.dev/guard',
   /** On a quota: the keys that are not as its size has them. */
   lifted: 'berth.dev/lifted',
 } as const;

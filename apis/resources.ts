@@ -52,6 +52,9 @@ export const WITH_POD_SPECS: readonly Resource[] = [
   'batch/v1/CronJob',
 ].map(resourceNamed);
 
+/** The type of a Secret that holds a service account's token, which never expires. */
+export const TOKEN_TYPE = 'kubernetes.io/service-account-token';
+
 type Typed = Pick<Resource, 'apiVersion' | 'kind'>;
 
 export function isA(resource: Typed, object: Typed): boolean {

@@ -21,15 +21,28 @@ export const CAUSES = {
   ExceptionLapsed: 'the exception that allowed it lapsed or was deleted',
   Lockout: 'a Lockout names it',
   RemovedFromPlatform: 'the platform no longer grants it',
+  RemovedByOthers: 'someone else took it out of the binding, or deleted that',
+  LeftGroup: 'its Lockout says that it has left a group that gets in',
   NeverGranted: 'someone else had added it to the binding',
 };
+
+/** What a subject may have taken along while it had a role. Removing the binding ends none of it. */
+export const HOLDINGS = {
+  Sessions: 'an open exec, attach or port-forward',
+  Tokens: "a token of one of the namespace's service accounts",
+  Secrets: "the values of the namespace's Secrets",
+  Credentials: "a password that Berth generated, such as a Database's",
+};
+export type Holding = keyof typeof HOLDINGS;
+
+export const DEFAULT_RETENTION_DAYS = 400;
 
 export const OUTCOMES = ['Verified', 'Residual', 'GroupsUnchecked', 'Regranted'] as const;
 
 export const REVOCATIONS = defineKind({
   kind: 'Revocation',
   scope: 'Cluster',
-  description: 'Evidence that Berth removed one grant: who lost what, why, when, and what was checked afterwards.',
+  description: 'Evidence that one grant was removed: who lost what, why, when, and what was checked afterwards.',
   columns: [
     { name: 'Subject', jsonPath: '.spec.subject.*' },
     { name: 'Role', jsonPath: '.spec.role' },
@@ -38,6 +51,7 @@ export const REVOCATIONS = defineKind({
     { name: 'Outcome', jsonPath: '.spec.outcome' },
     { name: 'Granted', jsonPath: '.spec.grantedAt' },
     { name: 'Removed', jsonPath: '.spec.removedAt' },
+    { name: 'May hold', jsonPath: '.spec.mayHold', wide: true },
     { name: 'By', jsonPath: '.spec.by', wide: true },
   ],
   spec: {
@@ -47,6 +61,7 @@ export const REVOCATIONS = defineKind({
     properties: {
       subject: { type: 'object', description: 'Who lost access. One field is set.', properties: REPORTED_SUBJECT },
       role: text('The role that was lost.'),
+      clusterRole: text('The ClusterRole behind it.'),
       namespace: text('Where.'),
       system: text('The system outside the cluster, when the access was to one.'),
       request: {
@@ -62,10 +77,16 @@ export const REVOCATIONS = defineKind({
           .join(' ')}`,
         enum: Object.keys(CAUSES),
       },
-      by: text('The rule, exception, Lockout or field manager behind the cause.'),
+      by: text('The rule, exception, Lockout, group or field manager behind the cause.'),
       remainingRoles: listOf('The roles that the subject still holds there through Berth.', { type: 'string' }),
+      mayHold: listOf(
+        `What the lost rights let the subject take along, until a Lockout contains it. ${Object.entries(HOLDINGS)
+          .map(([holding, meaning]) => `${holding}: ${meaning}.`)
+          .join(' ')}`,
+        { type: 'string', enum: Object.keys(HOLDINGS) },
+      ),
       grantedAt: timestamp('When Berth granted it.'),
-      removedAt: timestamp('When Berth removed it.'),
+      removedAt: timestamp('When Berth removed it, or found it removed.'),
       regrantedAt: timestamp('When Berth granted it again, if that was before the checks.'),
       verifiedAt: timestamp('When the checks were made.'),
       outcome: {
@@ -96,3 +117,6 @@ export interface Withholding {
   /** The rule, exception, Lockout or field manager behind the cause. */
   readonly by?: string;
 }
+
+/** A Revocation from before `mayHold` may have left anything behind. */
+export const mayHoldAnything = ({ spec }: Revocation): boolean => !spec.system && spec.mayHold?.length !== 0;

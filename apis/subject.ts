@@ -119,8 +119,8 @@ export function matchesSubject(pattern: Subject, subject: Subject): boolean {
   return name.startsWith(first) && name.endsWith(last) && position <= name.length - last.length;
 }
 
-/** Whether a subject is one of a namespace's service accounts, or the group of them all. */
-export function isOwnAccount(subject: Subject, namespace: string): boolean {
-  const { serviceAccount, group } = canonicalSubject(subject);
-  return serviceAccount?.startsWith(`${namespace}/`) ?? group === `system:serviceaccounts:${namespace}`;
+/** The namespace of a service account, or of the group of all that one namespace has. */
+export function homeOf(subject: Subject): string | undefined {
+  const { serviceAccount, group = '' } = canonicalSubject(subject);
+  return serviceAccount?.split('/')[0] ?? /^system:serviceaccounts:(.+)/.exec(group)?.[1];
 }

@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { TIERS } from '../apis/request.ts';
 import type { Address } from '../controller/runtime/probes.ts';
+import { wrap } from '../output/text.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { FAILURES } from '../plan/changes.ts';
 import { PARTS } from '../platform/generate/parts.ts';
@@ -221,10 +222,11 @@ const REVIEW = `
 Examples:
   berth review -o html > review.html
   berth review --team payments --since 90d -o csv --section revocations
-  berth review --user leaver@example.com --group payments-devs --fail-on access
+  berth review --user leaver@example.com --audit-log audit.log --fail-on high
+  berth review --against last-week.json --fail-on high
 
 --fail-on takes concerns, or a severity for all of at least that severity:
-${SEVERITIES.map((severity) => `  ${severity.padEnd(8)}${concernsOf(severity)}`).join('\n')}
+${SEVERITIES.map((severity) => `  ${severity.padEnd(8)}${wrap(concernsOf(severity), 68).join(`\n${' '.repeat(10)}`)}`).join('\n')}
 
 It needs the ClusterRole berth:reviewer. Exits with 1 if --fail-on finds
 something, and 2 if it could not run.`;
@@ -237,6 +239,13 @@ const review = define('review', [...CLUSTER, 'namespace'], REVIEW)
   .option('--until <time>', 'the end of the period')
   .option('--user <name>', 'one person: where they can get in, and the Secrets they could have read', repeatable)
   .option('--group <name>', "a group, or one of the person's groups; repeat it for each", repeatable)
+  .option(
+    '--audit-log <file>',
+    "with --user: the API server's audit log, or -, for their groups and what they did (repeatable)",
+    repeatable,
+  )
+  .option('--against <file>', 'an earlier report in JSON: show what has changed, and evidence that is gone')
+  .option('--at <time>', 'show who held what at this moment')
   .addOption(new Option('--section <name>', 'one section, in full (default for csv: access)').choices(SECTIONS))
   .option('--fail-on <concerns>', 'exit with 1 if any of these is found, separated by commas', repeatable)
   .addOption(outputOption(['table', 'text', 'json', 'csv', 'policyreport', 'html']))

@@ -18,6 +18,8 @@ export interface OutsideAccess {
   readonly password: string;
   /** True if existing connections used an older password, and so must be ended. */
   readonly replacesPassword: boolean;
+  /** True if a locked-out subject knew the older password. Take back whatever that login gave to others, too. */
+  readonly compromised: boolean;
   /** Store this last, keep it through `revoke`, and report it from `find`. It is not secret. */
   readonly version: string;
   readonly settings: Readonly<Record<string, unknown>>;

@@ -3,6 +3,8 @@ export interface GeneratedSecretProps {
   readonly length?: number;
   /** The value is made again whenever this changes. */
   readonly rotation?: string | number;
+  /** Set to false where replacing the value would lose data, as for an encryption key. A Lockout then only names it. */
+  readonly replaceable?: boolean;
 }
 
 /**

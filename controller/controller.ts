@@ -11,6 +11,7 @@ import { WriteBackoff } from './execute/write-backoff.ts';
 import { registerMetrics } from './gauges.ts';
 import { OutsideTasks } from './outside/tasks.ts';
 import { pruneRevocations, reconcileException, reconcileLockout } from './reconcilers/audit.ts';
+import { reconcileContainment, Turns } from './reconcilers/containment.ts';
 import { reconcileOwner } from './reconcilers/owner.ts';
 import { Rollout } from './rollout.ts';
 import { Loop } from './runtime/loop.ts';
@@ -62,17 +63,25 @@ export class Controller {
           : reconcileLockout(services, key, context);
       },
     });
+    const turns = new Turns(options.clock, (namespace) => containment.enqueue(namespace, 'edit'));
+    const containment: Loop = new Loop({
+      ...shared,
+      name: 'containment',
+      concurrency: 4,
+      groupOf: () => '',
+      reconcile: (namespace, context) => reconcileContainment(services, turns, namespace, context),
+    });
     const services = createServices(options, metrics, owners);
     const triggers = new Triggers(services);
     triggers.connect();
-    const resyncAudit = connectAudit(services, audit);
+    const resyncAudit = connectAudit(services, audit, containment);
     this.#resync = () => {
       triggers.resync();
       resyncAudit();
     };
     this.#services = services;
     this.caches = services.caches.all;
-    this.loops = [owners, audit];
+    this.loops = [owners, audit, containment];
   }
 
   get #settled(): boolean {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { crdName } from '../apis/crd.ts';
+import { guardDigest } from '../apis/guard.ts';
 import { API_VERSION } from '../apis/kind.ts';
 import { LEASE, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
@@ -56,7 +57,7 @@ function checkOwnCrds(examination: Examination): Promise<Diagnosis[]> {
 export function checkGuard(examination: Examination): Promise<Diagnosis[]> {
   const isGuard = ({ kind }: KubeObject) => kind.startsWith('ValidatingAdmissionPolicy');
   return compare(examination, isGuard, (wanted, live) => {
-    if (live && isDeepStrictEqual(withoutDefaults(live.spec), withoutDefaults(wanted.spec))) return undefined;
+    if (live && guardDigest(live.spec) === guardDigest(wanted.spec)) return undefined;
     const state = live ? 'It is not as Berth installs it' : 'It is not installed';
     const problem = `${state}, so tenants may be able to change guardrails, bindings and ownership marks.`;
     // An apply would leave what someone else has added to it.
@@ -74,20 +75,6 @@ async function compare(
     return verdict ? [{ ...verdict, subject: `${wanted.kind} ${wanted.metadata.name}` }] : [];
   });
   return (await Promise.all(verdicts)).flat();
-}
-
-const GUARD_DEFAULTS: Record<string, unknown> = {
-  matchPolicy: 'Equivalent',
-  scope: '*',
-  namespaceSelector: {},
-  objectSelector: {},
-};
-
-/** Drops only the server's defaults. Any other added field, such as an exclusion, could switch a policy off. */
-function withoutDefaults(spec: unknown): unknown {
-  const keep = (key: string, value: unknown): unknown =>
-    isDeepStrictEqual(value, GUARD_DEFAULTS[key]) ? undefined : value;
-  return JSON.parse(JSON.stringify(spec ?? {}, keep));
 }
 
 export async function checkLeader({ client, signal }: Examination): Promise<Diagnosis[]> {

@@ -3,6 +3,7 @@ import type { Kind } from '../apis/kind.ts';
 import type { Resource } from '../apis/object.ts';
 import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
 import { typeOf } from '../apis/resources.ts';
+import { DEFAULT_RETENTION_DAYS } from '../apis/revocation.ts';
 import { Validator } from '../apis/validate.ts';
 import type { Composition } from '../compositions/define-composition.ts';
 import { defineRule, type Rule } from './rules/define-rule.ts';
@@ -51,7 +52,8 @@ export function definePlatform(props: PlatformProps): Platform {
   const compositions = merge(base?.compositions, props.compositions, ({ api }) => api.kind, drop);
   const rules = merge(base?.rules ?? WORKLOAD_RULES, props.rules?.map(defineRule), ({ name }) => name, drop);
   const kinds = [...compositions.map(({ api }) => api), ...BUILTIN_KINDS];
-  const revocationRetentionDays = props.revocationRetentionDays ?? base?.revocationRetentionDays ?? 400;
+  const revocationRetentionDays =
+    props.revocationRetentionDays ?? base?.revocationRetentionDays ?? DEFAULT_RETENTION_DAYS;
   const platform: Platform = { compositions, rules, kinds, revocationRetentionDays, validator: new Validator() };
   checkPlatform(platform, props);
   return platform;

@@ -6,6 +6,7 @@ import type { Problem } from '../apis/reasons.ts';
 import { allRecords } from '../apis/record.ts';
 import type { Request } from '../apis/request.ts';
 import { isA, NAMESPACES } from '../apis/resources.ts';
+import { mayHoldAnything, REVOCATIONS, type Revocation } from '../apis/revocation.ts';
 import { type Subject, subjectKey, subjectsOf } from '../apis/subject.ts';
 import { TEAMS, type Team } from '../apis/team.ts';
 import type { Budgets } from './budget.ts';
@@ -52,7 +53,11 @@ export interface Snapshot {
   readonly owned: (type: Type, key: string) => readonly Ref[];
   /** The bindings, LimitRanges or service accounts in a namespace, whoever made them. */
   readonly within: (type: Type, namespace: string) => readonly Ref[];
-  readonly indexed: (type: Type, index: keyof typeof INDEXES | 'revoking' | 'lockout', value: string) => readonly Ref[];
+  readonly indexed: (
+    type: Type,
+    index: keyof typeof INDEXES | 'revoking' | 'lockout' | 'cased',
+    value: string,
+  ) => readonly Ref[];
   readonly unreadable: (type: Type) => Unreadable | undefined;
 
   /** Whether a type's watch is interrupted, so that its latest changes may be missing. */
@@ -82,6 +87,11 @@ export const INDEXES = {
   /** The Teams that list any host, and the default storage classes, are each found under the empty string. */
   hosts: (object: KubeObject): string[] => (isA(TEAMS, object) && (object as Team).spec.hosts?.length ? [''] : []),
   default: ({ metadata }: KubeObject): string[] => (metadata.annotations?.[DEFAULT_CLASS] === 'true' ? [''] : []),
+  /** Of a Revocation that may have left something behind: its subject's key, and its namespace. */
+  held: (object: KubeObject): string[] =>
+    isA(REVOCATIONS, object) && mayHoldAnything(object as Revocation)
+      ? [subjectKey((object as Revocation).spec.subject), (object as Revocation).spec.namespace]
+      : [],
   /** Of an exception. */
   team: (object: KubeObject): string[] =>
     isA(POLICY_EXCEPTIONS, object) ? [(object as PolicyException).spec.team] : [],

@@ -1,6 +1,7 @@
 import { ApiObject } from 'cdk8s';
 import { Construct } from 'constructs';
-import { ALLOWANCES, LABELS } from '../apis/marks.ts';
+import { guardDigest } from '../apis/guard.ts';
+import { ALLOWANCES, ANNOTATIONS, LABELS } from '../apis/marks.ts';
 import type { Resource } from '../apis/object.ts';
 import { ADMISSION_BINDINGS, ADMISSION_POLICIES, isA, PODS, SERVICE_ACCOUNTS } from '../apis/resources.ts';
 import { childResources, type Platform } from '../engine/platform.ts';
@@ -12,7 +13,12 @@ export const REQUEST_NAMESPACES = { matchExpressions: [{ key: LABELS.request, op
 /** A ValidatingAdmissionPolicy, and the binding that puts it in force. */
 export function addPolicy(scope: Construct, name: string, action: 'Deny' | 'Warn', spec: object): void {
   const add = ({ apiVersion, kind }: Resource, body: object): ApiObject =>
-    new ApiObject(scope, `${name}-${kind}`, { apiVersion, kind, metadata: { name }, spec: body });
+    new ApiObject(scope, `${name}-${kind}`, {
+      apiVersion,
+      kind,
+      metadata: { name, annotations: { [ANNOTATIONS.digest]: guardDigest(body) } },
+      spec: body,
+    });
   add(ADMISSION_POLICIES, { failurePolicy: 'Fail', ...spec });
   add(ADMISSION_BINDINGS, { policyName: name, validationActions: [action] });
 }
@@ -68,4 +74,13 @@ export class WorkloadPolicies extends Construct {
       ],
     });
   }
+}
+
+/** Has each policy and binding name all the policies, so that a review, which knows no platform, can tell that one is missing. */
+export function noteGuard(install: Construct): void {
+  const objects = install.node
+    .findAll()
+    .filter((each) => ApiObject.isApiObject(each) && each.kind.startsWith(ADMISSION_POLICIES.kind)) as ApiObject[];
+  const names = [...new Set(objects.map(({ name }) => name))].join();
+  for (const { metadata } of objects) metadata.addAnnotation(ANNOTATIONS.guard, names);
 }

@@ -1,5 +1,6 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
+import { CONTAINMENT_ROLE } from '../apis/containment.ts';
 import { crdName } from '../apis/crd.ts';
 import { LOCKOUTS } from '../apis/lockout.ts';
 import { RBAC_PREFIX, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
@@ -13,14 +14,17 @@ import {
   CRDS,
   EVENTS,
   NAMESPACES,
+  PODS,
   RBAC_GROUP,
   ROLE_BINDINGS,
   ROLES,
+  SECRETS,
   STORAGE_CLASSES,
 } from '../apis/resources.ts';
 import { REVOCATIONS } from '../apis/revocation.ts';
 import { TEAMS } from '../apis/team.ts';
 import { TEAM_ROLES } from '../engine/access/grants.ts';
+import { CONTAINED_TYPES } from '../engine/containment/contain.ts';
 import type { Platform } from '../engine/platform.ts';
 import { allow, byGroup, READ } from './rules.ts';
 
@@ -33,7 +37,7 @@ export function controllerRules({ compositions }: Platform): RbacRule[] {
   const created = compositions.flatMap(({ creates }) => creates);
   const retired = compositions.flatMap(({ retired }) => retired);
   const retiredAccounts = retired.filter(({ kind }) => kind === 'ServiceAccount');
-  const bindable = [TEAM_ROLES.owner, ...compositions.flatMap(({ roles }) => Object.values(roles))];
+  const bindable = [TEAM_ROLES.owner, CONTAINMENT_ROLE, ...compositions.flatMap(({ roles }) => Object.values(roles))];
   return [
     ...on([...READ, 'patch'], apis),
     ...on(READ, [TEAMS, LOCKOUTS, POLICY_EXCEPTIONS]),
@@ -64,6 +68,14 @@ export const ELECTION_RULES: readonly RbacRule[] = allow([...READ, 'create', 'pa
   'coordination.k8s.io': ['leases'],
 });
 
+/** Bound to nobody by the install. The controller binds it to itself in a namespace while it contains that. */
+const CONTAINMENT_RULES = [
+  ...allow(['list'], byGroup([...CONTAINED_TYPES, SECRETS])),
+  ...allow(['delete'], byGroup([PODS, SECRETS])),
+  ...allow(['create'], { core: ['pods/eviction'] }),
+  ...allow(['patch'], { apps: ['deployments', 'statefulsets', 'daemonsets'] }),
+];
+
 export class ControllerRights extends Construct {
   constructor(scope: Construct, id: string, platform: Platform) {
     super(scope, id);
@@ -76,6 +88,8 @@ export class ControllerRights extends Construct {
       roleRef: { apiGroup: RBAC_GROUP, kind: 'ClusterRole', name },
       subjects,
     });
+    new k8s.KubeClusterRole(this, 'containment', { metadata: { name: CONTAINMENT_ROLE }, rules: CONTAINMENT_RULES });
+
     // Namespaced names that start with `berth:` are reserved for the bindings that carry grants.
     const election = { name: 'berth-election', namespace: SYSTEM_NAMESPACE };
     new k8s.KubeRole(this, 'role', { metadata: election, rules: [...ELECTION_RULES] });

@@ -2,7 +2,16 @@ import { Construct } from 'constructs';
 import { GROUP } from '../apis/kind.ts';
 import { ANNOTATIONS, LABELS, MARK_PREFIX, RBAC_PREFIX, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import { groupOf, type Resource } from '../apis/object.ts';
-import { isSealed, NAMESPACES, NETWORK_POLICIES, RBAC_GROUP, ROLE_BINDINGS, SEALED } from '../apis/resources.ts';
+import {
+  isSealed,
+  NAMESPACES,
+  NETWORK_POLICIES,
+  RBAC_GROUP,
+  ROLE_BINDINGS,
+  SEALED,
+  SECRETS,
+  TOKEN_TYPE,
+} from '../apis/resources.ts';
 import { REVOCATIONS } from '../apis/revocation.ts';
 import { childResources, type Platform } from '../engine/platform.ts';
 import { addPolicy, REQUEST_NAMESPACES } from './admission.ts';
@@ -194,6 +203,23 @@ const evidence: GuardPolicy = {
   ],
 };
 
+// Before 4.16, OpenShift makes one for each service account.
+const BY_OPENSHIFT =
+  "request.userInfo.username.startsWith('system:serviceaccount:openshift-infra:') && authorizer.group('').resource('secrets').check('create').allowed()";
+const tokens: GuardPolicy = {
+  name: 'berth-tokens',
+  resources: [SECRETS],
+  operations: ['CREATE'],
+  inRequestNamespaces: true,
+  checks: [
+    {
+      expression: `!has(object.type) || object.type != '${TOKEN_TYPE}' || (${BY_OPENSHIFT})`,
+      message:
+        'The token in such a Secret would work for ever, and outlive your access. Mount a projected token in the pod instead, or ask the platform team.',
+    },
+  ],
+};
+
 // Operators copy marks onto what they derive from a child. Berth ignores such copies, so they are let through.
 const derived = (object: string): string =>
   `(has(${object}.metadata.ownerReferences) && ${object}.metadata.ownerReferences.exists(o, has(o.controller) && o.controller))`;
@@ -218,5 +244,5 @@ function marks(resources: readonly Resource[]): GuardPolicy {
 
 function guardPolicies(platform: Platform): GuardPolicy[] {
   const unsealed = childResources(platform).filter((resource) => !isSealed(resource));
-  return [sealed, namespaces, bindings, network, evidence, ...(unsealed.length > 0 ? [marks(unsealed)] : [])];
+  return [sealed, namespaces, bindings, network, evidence, tokens, ...(unsealed.length > 0 ? [marks(unsealed)] : [])];
 }

@@ -6,7 +6,7 @@ import { ANNOTATIONS, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
 import type { Platform } from '../engine/platform.ts';
 import manifest from '../package.json' with { type: 'json' };
-import { WorkloadPolicies } from './admission.ts';
+import { noteGuard, WorkloadPolicies } from './admission.ts';
 import { ControllerRights } from './controller-rights.ts';
 import { Guard } from './guard.ts';
 import { Roles } from './roles.ts';
@@ -33,7 +33,10 @@ export class Install extends Chart {
       metadata: {
         name: SYSTEM_NAMESPACE,
         labels: { 'pod-security.kubernetes.io/enforce': 'restricted' },
-        annotations: props.noPods ? { [ANNOTATIONS.noPods]: 'true' } : undefined,
+        annotations: {
+          [ANNOTATIONS.retentionDays]: String(platform.revocationRetentionDays),
+          ...(props.noPods && { [ANNOTATIONS.noPods]: 'true' }),
+        },
       },
     });
     for (const kind of platform.kinds) new Crd(this, kind.plural, kind);
@@ -41,6 +44,7 @@ export class Install extends Chart {
     new ControllerRights(this, 'controller-rights', platform);
     new Guard(this, 'guard-policies', platform);
     new WorkloadPolicies(this, 'workload-policies', platform);
+    noteGuard(this);
     if (props.deployed !== false) new Workload(this, 'controller-workload', { ...props, image, replicas });
   }
 }

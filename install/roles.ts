@@ -1,6 +1,7 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
 import { RBAC_PREFIX } from '../apis/marks.ts';
+import type { Resource } from '../apis/object.ts';
 import type { RbacRule } from '../apis/rbac.ts';
 import {
   ADMISSION_BINDINGS,
@@ -14,6 +15,7 @@ import {
   SEALED,
   SECRETS,
   STORAGE_CLASSES,
+  WITH_POD_SPECS,
 } from '../apis/resources.ts';
 import { SHIPPED_ROLES } from '../compositions/roles.ts';
 import { TEAM_ROLES } from '../engine/access/grants.ts';
@@ -95,7 +97,7 @@ export class Roles extends Construct {
     const owner = [...allow([...READ, ...WRITE], requests), ...allow(READ, { core: ['events'] })];
     this.#role(TEAM_ROLES.owner, owner, [TEAM_ROLES.owner]);
 
-    // A read-only role for `berth review`, `berth plan` and `berth import`. It is bound to nobody, and reads no Secret.
+    // Read-only roles for `berth review`, `berth plan` and `berth import`. They are bound to nobody, and read no Secret.
     const children = childResources(platform).filter((resource) => !isA(SECRETS, resource));
     const readable = [
       ...platform.kinds,
@@ -109,10 +111,14 @@ export class Roles extends Construct {
       ADMISSION_BINDINGS,
     ];
     const judged = platform.rules.flatMap(({ workload }) => (workload ? typesJudgedBy(workload) : []));
-    new k8s.KubeClusterRole(this, 'reviewer', {
-      metadata: { name: `${RBAC_PREFIX}reviewer` },
-      rules: [...allow(READ, byGroup(readable)), ...allow(['list'], byGroup([...CONTENTS, ...judged, AUTOSCALERS]))],
-    });
+    const listed = [...CONTENTS, ...judged, AUTOSCALERS];
+    // A pod's env can hold a password, and RBAC cannot show an object without it. So workloads have a role of their own.
+    const holdsPods = (resource: Resource): boolean => WITH_POD_SPECS.some((type) => isA(type, resource));
+    const reviewer = (name: string, rules: RbacRule[]) =>
+      new k8s.KubeClusterRole(this, name, { metadata: { name: RBAC_PREFIX + name }, rules });
+    const without = (resources: readonly Resource[]) => byGroup(resources.filter((resource) => !holdsPods(resource)));
+    reviewer('reviewer', [...allow(READ, without(readable)), ...allow(['list'], without(listed))]);
+    reviewer('workload-reviewer', allow(['list'], byGroup(WITH_POD_SPECS)));
   }
 
   #role(name: string, rules: RbacRule[], gathers: readonly string[]): void {

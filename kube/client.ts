@@ -207,6 +207,22 @@ export class KubeClient {
     return answer?.metadata?.deletionTimestamp && !isFinalized(answer) ? answer : undefined;
   }
 
+  /** Deletes a pod as far as its disruption budget allows. If that does not, it rejects with a 409. */
+  async evict({ name, namespace, uid }: Ref & { readonly uid?: string }, signal: AbortSignal): Promise<void> {
+    const [resource, ref] = [
+      { apiVersion: 'v1', kind: 'Pod', plural: 'pods' },
+      { name, namespace },
+    ];
+    const eviction = {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: ref,
+      deleteOptions: { preconditions: { uid } },
+    };
+    const exchange: Exchange = { method: 'POST', path: `${objectPath(resource, ref)}/eviction` };
+    await this.#call({ verb: 'delete', resource, ref }, exchange, eviction, signal);
+  }
+
   /** With a `reader`, a successful response is streamed through it, and the result is the list without its items. */
   async #call<T>(call: Call, exchange: Exchange, sent: unknown, signal: AbortSignal, reader?: ListReader): Promise<T> {
     if (call.ref && !isAddressable(call.ref)) throw new ApiError(call, 400, { fields: ['metadata.name'] });

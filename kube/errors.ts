@@ -120,7 +120,9 @@ export function refused(call: Call, code: number, status: unknown, sent?: unknow
   const [malformed, field] = (code === 500 && typeof message === 'string' && MALFORMED.exec(message)) || [];
   if (field) fields.push(formatPath(follow(field, sent)));
   const seconds = Number(retryAfter ?? retryAfterSeconds);
-  return new ApiError(call, malformed ? 422 : code, {
+  // An eviction that a disruption budget refuses gets a 429, which says nothing about the server's load.
+  const meant = causes.some(({ reason }) => reason === 'DisruptionBudget') ? 409 : code;
+  return new ApiError(call, malformed ? 422 : meant, {
     fields: [...new Set(fields)].filter(Boolean).slice(0, MAX_FIELDS),
     fieldConflict: causes.some(({ reason }) => reason === 'FieldManagerConflict'),
     terminating: causes.some(({ reason }) => reason === 'NamespaceTerminating'),

@@ -48,6 +48,14 @@ export interface Verdict {
   readonly message: string;
 }
 
+/** One step of a Lockout's containment. `contain` names the namespace, even if what is in it cannot be listed. */
+export interface ContainmentStep {
+  readonly change: 'contain' | 'restart' | 'evict' | 'delete' | 'rotate' | 'leave';
+  /** As `Kind/name`. */
+  readonly object: string;
+  readonly why?: string;
+}
+
 /** What would happen to one request or Team. */
 export interface Changes {
   readonly access: AccessChange[];
@@ -58,6 +66,7 @@ export interface Changes {
 }
 
 export type Plan = { readonly [Section in keyof Changes]: (Whose & Changes[Section][number])[] } & {
+  readonly containment: readonly (Whose & ContainmentStep)[];
   /** How many requests were considered. */
   readonly considered: number;
   /** How many requests and Teams are stalled now, and would stay stalled for the same reason. They are not among the verdicts. */

@@ -16,10 +16,9 @@ import { compositionFor } from '../engine/platform.ts';
 import { describeFinding } from '../engine/rules/findings.ts';
 import { exists, objectsAt } from '../engine/snapshot.ts';
 import { describeAction } from './actions.ts';
-import type { ObjectChange } from './changes.ts';
-import { type Changes, noChanges, type Plan, SECTIONS, type Verdict } from './changes.ts';
-import type { Overlay } from './overlay.ts';
-import { serveUnderSchema } from './overlay.ts';
+import { type Changes, noChanges, type ObjectChange, type Plan, SECTIONS, type Verdict } from './changes.ts';
+import { foreseeContainment, foreseeEvidence, readEvidence } from './containment.ts';
+import { type Overlay, serveUnderSchema } from './overlay.ts';
 import { type Reading, readChildren } from './read.ts';
 
 /** More than any chain of reconciles needs: a refusal, budget that is freed, a host, its dependents, and its release. */
@@ -34,7 +33,11 @@ interface Planned {
 }
 
 /** What the controller would do to the owners in scope: their change sets, applied to the snapshot until it is at rest. */
-export async function forecast(reading: Reading, fleet: Fleet, { scope, doomed }: Overlay): Promise<Plan> {
+export async function forecast(
+  reading: Reading,
+  fleet: Fleet,
+  { scope, doomed, lockouts = [] }: Overlay,
+): Promise<Plan> {
   const requests = hostsFirst(
     fleet.requests.filter((request) => scope(ownerOf(request))),
     (request) => request,
@@ -49,6 +52,7 @@ export async function forecast(reading: Reading, fleet: Fleet, { scope, doomed }
     ...orphans,
   ];
   await readChildren(reading, fleet, new Set(planned.map(({ namespace }) => namespace).filter(fleet.namespace)));
+  if (lockouts.length > 0) await readEvidence(reading, fleet);
   for (const { object, changes } of planned)
     if (object && fleet.isRequest(object)) serveUnderSchema(fleet, object, changes);
 
@@ -66,7 +70,14 @@ export async function forecast(reading: Reading, fleet: Fleet, { scope, doomed }
     ({ owner, active }) => active && owner.kind !== TEAMS.kind && !compositionFor(fleet.platform, owner.kind),
   );
   const unknownKinds = [...new Set(unknown.map(({ owner }) => owner.kind))].sort();
-  return { ...collect(planned), considered: requests.length, unread: fleet.unread.toSorted(), unknownKinds };
+  const containment = await foreseeContainment(reading, fleet, lockouts);
+  return {
+    ...collect(planned),
+    containment,
+    considered: requests.length,
+    unread: fleet.unread.toSorted(),
+    unknownKinds,
+  };
 }
 
 /** The other changes would have the data retained, but the controller may act on the deletion before it sees them. */
@@ -106,9 +117,10 @@ function reconcile(fleet: Fleet, planned: Planned, isFirst: boolean): { waits: b
   const policies = (): NetworkPolicy[] =>
     objectsAt(fleet, NETWORK_POLICIES, fleet.namespace(namespace) ? fleet.within(NETWORK_POLICIES, namespace) : []);
   const [existed, before] = [fleet.namespace(namespace) !== undefined, policies()];
-  const { set, actions } = simulate(fleet, owner, (action) =>
-    describeAction(action, fleet, changes, planned.object?.status?.namespace !== undefined),
-  );
+  const { set, actions } = simulate(fleet, owner, (action) => {
+    describeAction(action, fleet, changes, planned.object?.status?.namespace !== undefined);
+    foreseeEvidence(fleet, owner, action);
+  });
   if (actions.length > 0) {
     const isOwn = fleet.request(owner)?.spec.environment === undefined && fleet.namespace(namespace) !== undefined;
     changes.network.push(...networkChanges(before, policies(), existed && isOwn));

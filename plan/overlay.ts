@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { LOCKOUTS } from '../apis/lockout.ts';
+import { LOCKOUTS, type Lockout } from '../apis/lockout.ts';
 import { type Owner, ownerKey, ownerOf } from '../apis/marks.ts';
 import { isRecord, type KubeObject } from '../apis/object.ts';
 import { formatPath, type Path, valueAt } from '../apis/path.ts';
@@ -29,6 +29,8 @@ export interface Overlay {
   readonly scope: Scope;
   /** The `ownerKey`s of deleted requests whose data goes if the cluster takes their deletion before the other changes. */
   readonly doomed?: ReadonlySet<string>;
+  /** The Lockouts that are new or changed. */
+  readonly lockouts?: readonly Lockout[];
   /** Of objects that the API server would refuse. They are left as they are in the cluster. */
   readonly diagnostics: Diagnostic[];
 }
@@ -70,11 +72,13 @@ export function overlay(fleet: Fleet, { applied, deleted, pruned }: Edits): Over
     diagnostics.push([...remarks, ...frozen].map((remark) => diagnose(manifest, remark)));
     if (state === 'valid' && frozen.length === 0 && apply(fleet, object, live)) changed.push(object, live ?? object);
   }
-  const everyone = changed.some((object) => isA(LOCKOUTS, object));
+  const lockouts = changed.filter((object) => isA(LOCKOUTS, object)).map(({ metadata }) => metadata.name);
+  const everyone = lockouts.length > 0;
   const wholeTeams = new Set(changed.flatMap((object) => teamsReachedBy(object, fleet)));
   const isReached = reach(fleet, named);
   return {
     doomed,
+    lockouts: fleet.all<Lockout>(LOCKOUTS).filter(({ metadata }) => lockouts.includes(metadata.name)),
     diagnostics: diagnostics.flat(),
     scope: (owner) => everyone || wholeTeams.has(owner.team) || isReached(owner),
   };

@@ -68,7 +68,7 @@ async function atomically(client: Client, ...statements: string[]): Promise<void
 }
 
 async function create(writer: Writer, access: OutsideAccess, connectionLimit: number): Promise<void> {
-  const { password, version, replacesPassword } = access;
+  const { password, version, replacesPassword, compromised } = access;
   const { client, name, role, database } = writer;
   if (database && !database.owned) throw new Error(`The database ${name} is someone else's.`);
   const mark = (text: string): string => `COMMENT ON ROLE ${name} IS ${client.escapeLiteral(text)}`;
@@ -76,6 +76,7 @@ async function create(writer: Writer, access: OutsideAccess, connectionLimit: nu
   // Everyone may connect to a new database, so it starts closed. A connection to template1 would block the copy.
   if (!database) await client.query(`CREATE DATABASE ${name} OWNER ${name} TEMPLATE template0 ALLOW_CONNECTIONS false`);
   if (replacesPassword) await shutOut(writer, 'PASSWORD NULL');
+  if (compromised && database) await shutOutGrantees(writer);
   // A login that is already at this version keeps its password while the other settings are repaired.
   const current = role?.canLogIn && role.version === version;
   const login = current ? '' : `LOGIN PASSWORD ${client.escapeLiteral(await scramVerifier(password))}`;
@@ -89,11 +90,28 @@ async function create(writer: Writer, access: OutsideAccess, connectionLimit: nu
 }
 
 async function revoke(writer: Writer): Promise<void> {
-  const { client, name, role, database } = writer;
+  const { role, database } = writer;
   if (!role) return;
   // A role can give itself a new password, but not LOGIN.
   await shutOut(writer, 'NOLOGIN PASSWORD NULL');
-  if (database?.owned && !database.restricted) await client.query(`REVOKE ALL ON DATABASE ${name} FROM PUBLIC`);
+  if (database?.owned) await shutOutGrantees(writer);
+}
+
+/** A database's owner can let any other role in. Without CONNECT, what it granted inside is out of that role's reach. */
+async function shutOutGrantees({ client, id, name }: Writer): Promise<void> {
+  const { rows } = await client.query<{ grantee: string }>(
+    'SELECT DISTINCT pg_get_userbyid(grantee) AS grantee FROM pg_database, aclexplode(datacl) WHERE datname = $1 AND grantee NOT IN (0, datdba)',
+    [id],
+  );
+  const grantees = ['PUBLIC', ...rows.map(({ grantee }) => client.escapeIdentifier(grantee))];
+  await client.query(`REVOKE ALL ON DATABASE ${name} FROM ${grantees.join(', ')} CASCADE`);
+  // Berth can end the sessions of its own logins and, as a member of pg_signal_backend, of any but a superuser.
+  await client.query(
+    `SELECT pg_terminate_backend(pid, 2000) FROM pg_stat_activity JOIN pg_roles ON pg_roles.oid = usesysid
+      WHERE datname = $1 AND pid <> pg_backend_pid() AND NOT rolsuper AND usename <> current_user
+        AND (pg_has_role(usesysid, 'USAGE') OR pg_has_role('pg_signal_backend', 'USAGE'))`,
+    [id],
+  );
 }
 
 /** Connections are ended before the change too, since an open transaction of the role's own could block it. */

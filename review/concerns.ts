@@ -14,6 +14,26 @@ export const CONCERNS = {
     title: 'Can still get in',
     remedy: 'File a Lockout, take them out of the group, or delete the binding.',
   },
+  groups: {
+    severity: 'high',
+    title: 'Groups unknown',
+    remedy: 'List their groups in the Lockout, or pass --audit-log or --group.',
+  },
+  lookalike: {
+    severity: 'high',
+    title: 'Gets in under a name that looks alike',
+    remedy: 'If it is the same person, lock that name out and review it too.',
+  },
+  uncontained: {
+    severity: 'high',
+    title: 'May still hold a session, a token or a credential',
+    remedy: "Follow each line, until the Lockout's condition Contained is True.",
+  },
+  active: {
+    severity: 'high',
+    title: 'Acted after being locked out',
+    remedy: 'Find the way in, and read the audit log for what was done.',
+  },
   lockout: {
     severity: 'high',
     title: 'Locked out, but still gets in',
@@ -28,6 +48,41 @@ export const CONCERNS = {
     severity: 'high',
     title: 'Access that should have ended',
     remedy: 'Run berth doctor to see why Berth has not removed it.',
+  },
+  escalation: {
+    severity: 'high',
+    title: "A way to others' workloads or to Berth's own rights",
+    remedy: 'Delete the binding, or narrow its role.',
+  },
+  guard: {
+    severity: 'high',
+    title: 'The guard is not as installed',
+    remedy: 'Delete what was changed, and apply berth manifests again.',
+  },
+  unfenced: {
+    severity: 'high',
+    title: 'A network that is open beyond its request',
+    remedy: 'Delete the policy, and ask for the peer in spec.network.',
+  },
+  token: {
+    severity: 'high',
+    title: 'Tokens that never expire',
+    remedy: 'Delete the Secret, and use a projected token.',
+  },
+  evidence: {
+    severity: 'high',
+    title: 'Evidence that was changed',
+    remedy: "Read the API server's audit log for who changed it.",
+  },
+  containing: {
+    severity: 'medium',
+    title: 'Locked out, and not yet contained',
+    remedy: 'Review the person with --user, and follow each line.',
+  },
+  unattested: {
+    severity: 'medium',
+    title: 'Evidence that Berth did not write here',
+    remedy: 'Check that it came from a restore.',
   },
   foreign: {
     severity: 'medium',
@@ -77,7 +132,10 @@ export const CONCERN_NAMES = Object.keys(CONCERNS) as Concern[];
 /** The parts of a report that are tables. */
 export const SECTIONS = [
   'attention',
+  'changes',
+  'containment',
   'access',
+  'activity',
   'secrets',
   'revocations',
   'findings',

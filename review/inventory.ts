@@ -1,15 +1,28 @@
 import { API_VERSION } from '../apis/kind.ts';
 import { LOCKOUTS, type Lockout } from '../apis/lockout.ts';
-import { ALLOWANCES, markedOwner, type Owner, ownerKey, ownerOf, parseOwnerKey } from '../apis/marks.ts';
+import {
+  ALLOWANCES,
+  ANNOTATIONS,
+  markedOwner,
+  type Owner,
+  ownerKey,
+  ownerOf,
+  parseOwnerKey,
+  SYSTEM_NAMESPACE,
+} from '../apis/marks.ts';
 import { isNetworkPolicy, type NetworkPolicy } from '../apis/network-policy.ts';
-import { isRecord, type KubeObject, nameOf } from '../apis/object.ts';
+import { type KubeObject, nameOf, type Ref } from '../apis/object.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exception.ts';
 import type { Binding, RbacRole, RbacRule } from '../apis/rbac.ts';
 import { dependentRecords, type OwnerRecord, readRecord } from '../apis/record.ts';
 import type { Request } from '../apis/request.ts';
 import * as kinds from '../apis/resources.ts';
-import { REVOCATIONS, type Revocation } from '../apis/revocation.ts';
+import { DEFAULT_RETENTION_DAYS, REVOCATIONS, type Revocation } from '../apis/revocation.ts';
 import { TEAMS } from '../apis/team.ts';
+import { type Ground, groundOf } from '../engine/containment/exposure.ts';
+import { secretsNamedBy } from '../engine/containment/secrets.ts';
+import { foreignManagers } from '../engine/objects/fields.ts';
+import type { Audit } from './audit-log.ts';
 import { fieldSetsOf } from './model/fields.ts';
 import type { FieldSet, ManagedObject, Refusal } from './report.ts';
 import { quotaRefusals } from './workloads.ts';
@@ -21,6 +34,7 @@ export interface KnownNamespace {
   /** Set if Berth manages the namespace. */
   readonly record?: Omit<OwnerRecord, 'fences'>;
   readonly dependents: readonly OwnerRecord[];
+  readonly ground?: Ground;
   /** The annotations that the workload rules read. */
   readonly allowances: Readonly<Record<string, string>>;
 }
@@ -42,6 +56,13 @@ export class Inventory {
   readonly refusals: Refusal[] = [];
   /** Object names by namespace and kind. Only the namespaces whose contents the report needs are listed. */
   readonly contents = new Map<string, Map<string, Set<string>>>();
+  /** The cluster's admission policies and their bindings. Unset if they could not be listed. */
+  admission?: KubeObject[] = [];
+  readonly tokenSecrets: Ref[] = [];
+  /** By name: the Revocations that someone other than Berth wrote, or that were edited. */
+  readonly suspect = new Map<string, { readonly edited: boolean; readonly manager?: string }>();
+  audit?: Audit;
+  retentionDays = DEFAULT_RETENTION_DAYS;
   secretNamesFrom?: 'list' | 'references';
   /** The resources that the caller may not list. */
   readonly unreadable = new Set<string>();
@@ -59,7 +80,9 @@ export class Inventory {
     if (owner) this.#putManaged(whole, parseOwnerKey(owner));
     const { managedFields, ...metadata } = whole.metadata;
     const object = { ...whole, metadata };
-    if (isA(kinds.NAMESPACES, object)) this.#putNamespace(object);
+    if (isA(REVOCATIONS, object)) this.#putRevocation(object as Revocation, whole);
+    else if (isA(kinds.NAMESPACES, object)) this.#putNamespace(whole);
+    else if (object.kind.startsWith(kinds.ADMISSION_POLICIES.kind)) this.admission?.push(object);
     else if (isA(kinds.ROLE_BINDINGS, object) || isA(kinds.CLUSTER_ROLE_BINDINGS, object)) {
       this.bindings.push(object as Binding);
     } else if (isA(kinds.ROLES, object) || isA(kinds.CLUSTER_ROLES, object)) {
@@ -91,7 +114,6 @@ export class Inventory {
   #putOwn(object: KubeObject): void {
     if (isA(POLICY_EXCEPTIONS, object)) this.exceptions.push(object as PolicyException);
     else if (isA(LOCKOUTS, object)) this.lockouts.push(object as Lockout);
-    else if (isA(REVOCATIONS, object)) this.revocations.push(object as Revocation);
     else if (object.metadata.namespace || isA(TEAMS, object)) {
       const { name, generation, deletionTimestamp } = object.metadata;
       const owner = ownerOf(object);
@@ -100,13 +122,28 @@ export class Inventory {
     }
   }
 
+  #putRevocation(revocation: Revocation, whole: KubeObject): void {
+    this.revocations.push(revocation);
+    const [manager] = foreignManagers(whole, ['spec']);
+    const edited = (whole.metadata.generation ?? 1) > 1;
+    if (edited || manager) this.suspect.set(whole.metadata.name, { edited, manager });
+  }
+
   #putNamespace(namespace: KubeObject): void {
     const { name, labels = {}, annotations = {} } = namespace.metadata;
     const keys: string[] = Object.values(ALLOWANCES);
     const allowances = Object.fromEntries(Object.entries(annotations).filter(([key]) => keys.includes(key)));
+    if (name === SYSTEM_NAMESPACE)
+      this.retentionDays = Number(annotations[ANNOTATIONS.retentionDays] ?? this.retentionDays);
     const stored = readRecord(namespace);
     const record = stored && { ...stored, fences: undefined };
-    this.namespaces.set(name, { labels, allowances, record, dependents: dependentRecords(namespace) });
+    this.namespaces.set(name, {
+      labels,
+      allowances,
+      ground: groundOf(namespace),
+      record,
+      dependents: dependentRecords(namespace),
+    });
   }
 
   #putManaged(object: KubeObject, request: Owner): void {
@@ -115,19 +152,4 @@ export class Inventory {
     const { name, namespace = name } = object.metadata;
     this.managed.push({ namespace, object: nameOf(object), request, managers });
   }
-}
-
-/** Fields that hold a Secret's name, and fields that hold `{ name }` or a list of those. */
-const NAME_FIELDS = ['secretName'];
-const REFERENCE_FIELDS = ['secretRef', 'secretKeyRef', 'nodePublishSecretRef', 'secret', 'secrets', 'imagePullSecrets'];
-/** Maps whose keys are the user's own, so that one named `secretName` could hold anything. */
-const FREE_FORM = ['metadata', 'status', 'selector', 'nodeSelector', 'labelSelector', 'volumeAttributes', 'options'];
-
-/** The Secrets that a workload, a service account or an Ingress refers to. */
-export function* secretsNamedBy(value: unknown, field = ''): Generator<string> {
-  if (typeof value === 'string' && NAME_FIELDS.includes(field)) yield value;
-  if (Array.isArray(value)) for (const item of value) yield* secretsNamedBy(item, field);
-  if (!isRecord(value) || FREE_FORM.includes(field)) return;
-  if (REFERENCE_FIELDS.includes(field) && typeof value.name === 'string') yield value.name;
-  for (const [key, child] of Object.entries(value)) yield* secretsNamedBy(child, key);
 }

@@ -1,7 +1,9 @@
+import { isAsInstalled } from '../apis/guard.ts';
 import { API_VERSION } from '../apis/kind.ts';
 import { MANAGED } from '../apis/marks.ts';
 import { type KubeObject, nameOf, type Resource } from '../apis/object.ts';
 import * as kinds from '../apis/resources.ts';
+import { TOKEN_TYPE } from '../apis/resources.ts';
 import { TEAMS } from '../apis/team.ts';
 import { type AdmissionSpec, compileAdmission, WORKLOAD_POLICY } from '../engine/workloads/policy.ts';
 import { CONTENTS } from '../install/reviewed.ts';
@@ -9,6 +11,7 @@ import { Discovery } from '../kube/discovery.ts';
 import { ignoring } from '../kube/errors.ts';
 import { forEach, type Listing, type Session } from '../kube/listing.ts';
 import { notInstalled } from '../output/errors.ts';
+import type { Audit } from './audit-log.ts';
 import { Inventory } from './inventory.ts';
 import { namespacesToOpen } from './model/build.ts';
 import { Focus } from './model/focus.ts';
@@ -37,8 +40,9 @@ export class Reader {
     this.#discovery = new Discovery(session.client);
   }
 
-  async read(scope: Scope): Promise<Inventory> {
+  async read(scope: Scope, audit?: Audit): Promise<Inventory> {
     const inventory = this.#inventory;
+    inventory.audit = audit;
     const essential = [...(await this.#berthKinds()), ...ESSENTIAL];
     await Promise.all(essential.map((resource) => this.#list(resource, {}, (object) => inventory.put(object))));
     const { person, places } = new Focus(inventory, scope);
@@ -47,6 +51,7 @@ export class Reader {
       this.#readChildren(essential),
       this.#readContents(namespacesToOpen(inventory, scope)),
       !person && this.#judgeWorkloads(new Set(owned.map(({ name }) => name))),
+      !person && this.#readTokens(new Set(places.keys())),
     ]);
     return inventory;
   }
@@ -74,13 +79,18 @@ export class Reader {
   /** Runs the cluster's own workload policies on what is stored, as if each object were new. */
   async #judgeWorkloads(namespaces: ReadonlySet<string>): Promise<void> {
     const inventory = this.#inventory;
-    const specs: AdmissionSpec[] = [];
-    const listing = this.#list(kinds.ADMISSION_POLICIES, {}, ({ metadata, spec }) => {
-      if (metadata.name.startsWith(WORKLOAD_POLICY)) specs.push(spec as AdmissionSpec);
-    });
-    if (!(await allowed(listing))) inventory.unreadable.add(kinds.ADMISSION_POLICIES.plural);
+    const read = (resource: Resource) => allowed(this.#list(resource, {}, (object) => inventory.put(object)));
+    if (!((await read(kinds.ADMISSION_POLICIES)) && (await read(kinds.ADMISSION_BINDINGS))))
+      inventory.admission = undefined;
 
-    for (const spec of specs) {
+    // A policy that someone has changed is reported as that, and may no longer be one that Berth can run.
+    const policies = inventory.admission?.filter(
+      (each) =>
+        kinds.isA(kinds.ADMISSION_POLICIES, each) &&
+        each.metadata.name.startsWith(WORKLOAD_POLICY) &&
+        isAsInstalled(each),
+    );
+    for (const spec of policies?.map((policy) => policy.spec as AdmissionSpec) ?? []) {
       const refusalsOf = compileAdmission(spec);
       const judge = (object: KubeObject): void => {
         const { namespace = '' } = object.metadata;
@@ -95,6 +105,13 @@ export class Reader {
         if (!(await allowed(this.#list(resource, { namespaces }, judge)))) inventory.unreadable.add(resource.plural);
       }
     }
+  }
+
+  async #readTokens(namespaces: ReadonlySet<string>): Promise<void> {
+    const { tokenSecrets, unreadable } = this.#inventory;
+    const listing = { namespaces, fieldSelector: `type=${TOKEN_TYPE}` };
+    const keep = ({ metadata: { namespace, name } }: KubeObject) => tokenSecrets.push({ namespace, name });
+    if (!(await allowed(this.#list(kinds.SECRETS, listing, keep)))) unreadable.add(kinds.SECRETS.plural);
   }
 
   async #servedUnder({ matchConstraints }: AdmissionSpec): Promise<Resource[]> {

@@ -1,5 +1,7 @@
+import type { Left } from '../apis/containment.ts';
 import type { RevocationSpec } from '../apis/generated/types.ts';
 import type { Owner } from '../apis/marks.ts';
+import type { Holding } from '../apis/revocation.ts';
 import type { Subject } from '../apis/subject.ts';
 import type { Concern, Severity } from './concerns.ts';
 
@@ -11,6 +13,11 @@ export interface Report {
   /** What the review could not see, or assumed. */
   readonly notes: readonly string[];
   readonly attention: readonly Attention[];
+  /** Only with `--against`. */
+  readonly changes: readonly ChangeLine[];
+  readonly containment: readonly ContainmentLine[];
+  /** Only with `--audit-log`. */
+  readonly activity: readonly ActivityLine[];
   readonly namespaces: readonly Place[];
   readonly access: readonly AccessLine[];
   /** Only in a review of one person. */
@@ -34,6 +41,48 @@ export interface Scope {
   readonly until?: string;
   readonly user?: string;
   readonly groups?: readonly string[];
+  /** The report shows only access, as it stood at this time. */
+  readonly at?: string;
+  /** When the report that `changes` compares with was made. */
+  readonly against?: string;
+  /** Whether an audit log was read. */
+  readonly audited?: boolean;
+}
+
+/** Something that the earlier report did not have, or that this one no longer has. */
+export interface ChangeLine {
+  readonly change: 'added' | 'removed';
+  readonly section: 'access' | 'network' | 'exceptions' | 'lockouts' | 'revocations' | 'retained';
+  readonly what: string;
+  readonly namespace?: string;
+}
+
+/** What one subject may have taken along from one namespace, and how far that has been ended. */
+export interface ContainmentLine {
+  readonly subject: Subject;
+  readonly namespace: string;
+  readonly team?: string;
+  readonly mayHold: readonly Holding[];
+  /** `open`: it waits for a person, or nobody has asked for it. */
+  readonly state: 'contained' | 'containing' | 'open';
+  readonly left: readonly Left[];
+  /** Also counts what `left` does not list. */
+  readonly leftCount: number;
+}
+
+/** The calls of one kind that the audit log shows a person making. */
+export interface ActivityLine {
+  /** Without it, cluster-wide. */
+  readonly namespace?: string;
+  readonly verb: string;
+  readonly resource: string;
+  readonly allowed: number;
+  readonly refused: number;
+  readonly first: string;
+  readonly last: string;
+  readonly lastAllowed?: string;
+  /** The first of the objects that the calls named. */
+  readonly names: readonly string[];
 }
 
 export interface Attention {
@@ -47,6 +96,9 @@ export interface Attention {
   readonly rule?: string;
 }
 
+/** One line of a concern. */
+export type AttentionItem = Omit<Attention, 'concern' | 'severity'>;
+
 /** One of Berth's namespaces: a team's, or a request's. */
 export interface Place {
   readonly name: string;
@@ -58,10 +110,11 @@ export interface Place {
 export type Ability = 'view' | 'deploy' | 'exec' | 'secrets' | 'bind' | 'file';
 
 /**
- * Where a binding's subject comes from. The first four are Berth's: a request's `access`, the platform's standing
- * access, a Team's owners, and a service account that a composition binds.
+ * Where a binding's subject comes from. The first five are Berth's: a request's `access`, the platform's standing
+ * access, a Team's owners, a service account that a composition binds, and a login to an outside system.
  */
-export type Origin = 'request' | 'standing' | 'owner' | 'composition' | 'foreign' | 'controller' | 'kubernetes';
+export type Origin =
+  'request' | 'standing' | 'owner' | 'composition' | 'login' | 'foreign' | 'controller' | 'kubernetes';
 
 /** One subject of one binding. */
 export interface AccessLine {
@@ -141,10 +194,15 @@ export interface LockoutLine {
   readonly name: string;
   readonly subject: Subject;
   readonly groups?: readonly string[];
+  readonly formerGroups?: readonly string[];
+  readonly contain: 'Safe' | 'Force' | 'None';
+  /** Its condition Contained, and what that says. */
+  readonly contained: boolean;
+  readonly message?: string;
   readonly reason?: string;
   readonly since?: string;
   readonly removed: number;
-  /** How many bindings still let the subject in, and the first of them. */
+  /** How many bindings still let the subject in, and each of them. */
   readonly remaining: number;
   readonly through: readonly string[];
 }
@@ -170,6 +228,8 @@ export interface NetworkPath {
   readonly ports: readonly string[];
   /** False where one end allows it and the other does not. */
   readonly open: boolean;
+  /** For a path that is not open: the end that keeps it closed. */
+  readonly closedAt?: string;
 }
 
 /** `yielded`: Berth sets it until another manager does. `taken`: another manager has. `other`: never Berth's. */

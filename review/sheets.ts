@@ -16,6 +16,7 @@ export const ORIGINS: Readonly<Record<Origin, string>> = {
   standing: 'standing',
   owner: 'team owner',
   composition: 'composition',
+  login: 'login',
   foreign: 'not Berth',
   controller: 'controller',
   kubernetes: 'Kubernetes',
@@ -29,6 +30,40 @@ export const SHEETS: { readonly [S in Section]: Sheet<Item<S>> } = {
     empty: 'Nothing needs attention.',
     columns: ['Severity', 'Concern', 'About', 'Why'],
     rows: ({ severity, concern, about, message }) => [[severity, concern, about, message]],
+  },
+  changes: {
+    title: 'Changes since the earlier report',
+    empty: 'Nothing has changed.',
+    columns: ['Change', 'Section', 'What'],
+    rows: ({ change, section, what }) => [[change, section, what]],
+  },
+  containment: {
+    title: 'Containment',
+    empty: 'No removed access left a session, a token or a credential behind.',
+    columns: ['State', 'Type', 'Subject', 'Namespace', 'Could hold', 'Left', 'Who acts'],
+    rows: ({ state, subject, namespace, mayHold, left, leftCount }) => {
+      const more =
+        leftCount > left.length
+          ? [{ what: `${leftCount - left.length} more, which are listed as these are resolved.`, who: '' }]
+          : [];
+      const items = [...left.map(({ object, why, who }) => ({ what: `${object}: ${why}`, who })), ...more];
+      return (items.length > 0 ? items : [{ what: '', who: '' }]).map(({ what, who }) => [
+        state,
+        ...subjectParts(subject),
+        namespace,
+        mayHold.join(' '),
+        what,
+        who,
+      ]);
+    },
+  },
+  activity: {
+    title: 'What they did',
+    empty: 'The audit log has no call of theirs.',
+    columns: ['Where', 'Verb', 'Resource', 'Allowed', 'Refused', 'First', 'Last', 'Objects'],
+    rows: ({ namespace = '(cluster-wide)', verb, resource, allowed, refused, first, last, names }) => [
+      [namespace, verb, resource, allowed, refused, first, last, names.join(' ')],
+    ],
   },
   access: {
     title: 'Access',
@@ -87,9 +122,9 @@ export const SHEETS: { readonly [S in Section]: Sheet<Item<S>> } = {
   lockouts: {
     title: 'Lockouts',
     empty: 'Nobody is locked out.',
-    columns: ['Type', 'Subject', 'Name', 'Since', 'Removed', 'Remaining', 'Reason', 'Still in through'],
-    rows: ({ subject, name, since, removed, remaining, reason, through }) => [
-      [...subjectParts(subject), name, since, removed, remaining, reason, through.join('; ')],
+    columns: ['Type', 'Subject', 'Name', 'Since', 'Removed', 'Remaining', 'Reason', 'Still in through', 'Contained'],
+    rows: ({ subject, name, since, removed, remaining, reason, through, contained }) => [
+      [...subjectParts(subject), name, since, removed, remaining, reason, through.join('; '), contained ? 'yes' : 'no'],
     ],
   },
   retained: {
@@ -108,8 +143,10 @@ export const SHEETS: { readonly [S in Section]: Sheet<Item<S>> } = {
   network: {
     title: 'Network paths',
     empty: 'Every environment is closed, except for DNS.',
-    columns: ['From', 'To', 'State', 'Ports'],
-    rows: ({ from, to, open, ports }) => [[from.name, to.name, open ? 'open' : 'one-sided', ports.join(' ')]],
+    columns: ['From', 'To', 'State', 'Ports', 'Closed at'],
+    rows: ({ from, to, open, ports, closedAt }) => [
+      [from.name, to.name, open ? 'open' : 'one-sided', ports.join(' '), closedAt],
+    ],
   },
   fields: {
     title: 'Field ownership',
@@ -133,24 +170,36 @@ export function rowsOf<S extends Section>(section: S, items: readonly Item<S>[])
 }
 
 /** The sections that a report of this scope has. */
-export function sectionsOf({ user, groups }: Scope): Section[] {
-  return user !== undefined || groups
-    ? ['attention', 'access', 'secrets', 'revocations', 'exceptions', 'lockouts']
-    : [
-        'attention',
-        'access',
-        'network',
-        'revocations',
-        'findings',
-        'workloads',
-        'exceptions',
-        'lockouts',
-        'retained',
-        'fields',
-      ];
+export function sectionsOf({ user, groups, at, against, audited }: Scope): Section[] {
+  if (at) return ['access'];
+  const first: Section[] = against ? ['attention', 'changes'] : ['attention'];
+  if (user === undefined && !groups)
+    return [
+      ...first,
+      'access',
+      'network',
+      'revocations',
+      'findings',
+      'workloads',
+      'exceptions',
+      'lockouts',
+      'containment',
+      'retained',
+      'fields',
+    ];
+  return [
+    ...first,
+    'containment',
+    'access',
+    ...(audited ? ['activity' as const] : []),
+    'secrets',
+    'revocations',
+    'exceptions',
+    'lockouts',
+  ];
 }
 
-export function describeScope({ team, request, user, groups, since, until }: Scope): string[] {
+export function describeScope({ team, request, user, groups, since, until, at, against }: Scope): string[] {
   return [
     user !== undefined && `user ${user}`,
     groups?.length && `groups ${groups.join(', ')}`,
@@ -158,10 +207,13 @@ export function describeScope({ team, request, user, groups, since, until }: Sco
     request && `request ${request}`,
     since && `since ${since}`,
     until && `until ${until}`,
+    at && `as it stood at ${at}`,
+    against && `against the report of ${against}`,
   ].flatMap((part) => part || []);
 }
 
-export function describeAbilities({ can, level }: AccessLine): string {
+export function describeAbilities({ can, level, origin }: AccessLine): string {
+  if (origin === 'login') return 'connect';
   if (can.length > 0) return can.join(' ');
   return level === 'none' ? 'nothing' : `other (${level})`;
 }

@@ -48,7 +48,7 @@ export interface LockoutProps {
     readonly spec: LockoutInput;
 }
 
-/** Takes one subject out of every binding that Berth owns, a team's owners included, whatever Git says. */
+/** Takes one subject out of every binding that Berth owns, whatever Git says, and ends the sessions, tokens and credentials that it may hold. */
 export class Lockout extends cdk8s.ApiObject {
     constructor(scope: constructs.Construct, id: string, props: LockoutProps) {
         super(scope, id, { ...props, apiVersion: 'berth.dev/v1alpha1', kind: 'Lockout' });
@@ -242,6 +242,13 @@ export interface components {
             };
             /** @description The user's groups, so that access through them is found and reported. The groups keep their access. */
             groups?: string[];
+            /** @description The groups that the user has been taken out of. What those gave gets a Revocation, and is contained. */
+            formerGroups?: string[];
+            /**
+             * @description Safe, which is the default, replaces pods without taking a workload down, deletes token Secrets and replaces generated credentials. Force also deletes the pods that cannot be replaced safely. None removes the bindings only.
+             * @enum {string}
+             */
+            contain?: "Safe" | "Force" | "None";
             /** @description Why, for the audit trail. */
             reason?: string;
         };

@@ -433,6 +433,13 @@ export interface components {
             };
             /** @description The user's groups, so that access through them is found and reported. The groups keep their access. */
             groups?: string[];
+            /** @description The groups that the user has been taken out of. What those gave gets a Revocation, and is contained. */
+            formerGroups?: string[];
+            /**
+             * @description Safe, which is the default, replaces pods without taking a workload down, deletes token Secrets and replaces generated credentials. Force also deletes the pods that cannot be replaced safely. None removes the bindings only.
+             * @enum {string}
+             */
+            contain?: "Safe" | "Force" | "None";
             /** @description Why, for the audit trail. */
             reason?: string;
         };
@@ -490,6 +497,31 @@ export interface components {
                 binding: string;
                 /** @description The subject or the group that the binding names. */
                 through: string;
+                /** @description The role that it binds, as Kind/name. Missing while Berth itself is removing the subject. */
+                role?: string;
+                /** @description When Berth first found it. */
+                since?: string;
+            }[];
+            /** @description spec.groups as Berth last saw it. */
+            groups?: string[];
+            /** @description The groups whose access is on record as lost: those in spec.formerGroups, and those that left spec.groups. */
+            formerGroups?: string[];
+            /** @description The ClusterRoleBindings that once let the subject take something along. Berth does not contain those. */
+            formerClusterWide?: string[];
+            /** @description It was filed under a release that contained nothing, so it contains nothing until spec.contain is set. */
+            predatesContainment?: boolean;
+            /** @description How many things keep it from being Contained. */
+            leftCount?: number;
+            /** @description The first 100 of them. */
+            left?: {
+                /** @description Where. Without it, cluster-wide. */
+                namespace?: string;
+                /** @description What, as Kind/name. */
+                object: string;
+                /** @description Why it is left, and what to do. */
+                why: string;
+                /** @description Who can act. */
+                who: string;
             }[];
         };
         /** @description The evidence. The guard keeps it from being changed. */
@@ -505,6 +537,8 @@ export interface components {
             };
             /** @description The role that was lost. */
             role: string;
+            /** @description The ClusterRole behind it. */
+            clusterRole?: string;
             /** @description Where. */
             namespace: string;
             /** @description The system outside the cluster, when the access was to one. */
@@ -519,14 +553,16 @@ export interface components {
                 name: string;
             };
             /**
-             * @description Why. RemovedFromRequest: it left spec.access. RoleLowered: it holds another role instead. GrantExpired: its until passed. RequestExpired: the request expired. RequestDeleted: the request was deleted. HostEnded: the request that it lived in was deleted or expired. NamespaceLost: the namespace is no longer the request's. RemovedFromTeam: it left the Team's owners. TeamDeleted: the Team is gone. PolicyDenied: a rule denies it. ExceptionLapsed: the exception that allowed it lapsed or was deleted. Lockout: a Lockout names it. RemovedFromPlatform: the platform no longer grants it. NeverGranted: someone else had added it to the binding.
+             * @description Why. RemovedFromRequest: it left spec.access. RoleLowered: it holds another role instead. GrantExpired: its until passed. RequestExpired: the request expired. RequestDeleted: the request was deleted. HostEnded: the request that it lived in was deleted or expired. NamespaceLost: the namespace is no longer the request's. RemovedFromTeam: it left the Team's owners. TeamDeleted: the Team is gone. PolicyDenied: a rule denies it. ExceptionLapsed: the exception that allowed it lapsed or was deleted. Lockout: a Lockout names it. RemovedFromPlatform: the platform no longer grants it. RemovedByOthers: someone else took it out of the binding, or deleted that. LeftGroup: its Lockout says that it has left a group that gets in. NeverGranted: someone else had added it to the binding.
              * @enum {string}
              */
-            cause: "RemovedFromRequest" | "RoleLowered" | "GrantExpired" | "RequestExpired" | "RequestDeleted" | "HostEnded" | "NamespaceLost" | "RemovedFromTeam" | "TeamDeleted" | "PolicyDenied" | "ExceptionLapsed" | "Lockout" | "RemovedFromPlatform" | "NeverGranted";
-            /** @description The rule, exception, Lockout or field manager behind the cause. */
+            cause: "RemovedFromRequest" | "RoleLowered" | "GrantExpired" | "RequestExpired" | "RequestDeleted" | "HostEnded" | "NamespaceLost" | "RemovedFromTeam" | "TeamDeleted" | "PolicyDenied" | "ExceptionLapsed" | "Lockout" | "RemovedFromPlatform" | "RemovedByOthers" | "LeftGroup" | "NeverGranted";
+            /** @description The rule, exception, Lockout, group or field manager behind the cause. */
             by?: string;
             /** @description The roles that the subject still holds there through Berth. */
             remainingRoles?: string[];
+            /** @description What the lost rights let the subject take along, until a Lockout contains it. Sessions: an open exec, attach or port-forward. Tokens: a token of one of the namespace's service accounts. Secrets: the values of the namespace's Secrets. Credentials: a password that Berth generated, such as a Database's. */
+            mayHold?: ("Sessions" | "Tokens" | "Secrets" | "Credentials")[];
             /**
              * Format: date-time
              * @description When Berth granted it.
@@ -534,7 +570,7 @@ export interface components {
             grantedAt?: string;
             /**
              * Format: date-time
-             * @description When Berth removed it.
+             * @description When Berth removed it, or found it removed.
              */
             removedAt: string;
             /**

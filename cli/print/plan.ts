@@ -4,7 +4,16 @@ import { describePath, type NetworkChange } from '../../engine/network/paths.ts'
 import { type Paint, plain } from '../../output/colour.ts';
 import { withinComment } from '../../output/markdown.ts';
 import { count, printable, some } from '../../output/text.ts';
-import type { AccessChange, Deletion, FieldChange, ObjectChange, Plan, Verdict, Whose } from '../../plan/changes.ts';
+import type {
+  AccessChange,
+  ContainmentStep,
+  Deletion,
+  FieldChange,
+  ObjectChange,
+  Plan,
+  Verdict,
+  Whose,
+} from '../../plan/changes.ts';
 
 const SIGNS = { '+': 'green', '-': 'red', '~': 'yellow', '!': 'magenta' } as const;
 
@@ -61,6 +70,12 @@ function shown(value: unknown): string {
   return text.length > VALUE_WIDTH ? `${text.slice(0, VALUE_WIDTH - 1)}…` : text;
 }
 
+function containmentEntry({ change, object, why }: ContainmentStep): Entry {
+  if (change === 'contain') return { sign: '~', title: 'its sessions, tokens and generated credentials are ended' };
+  if (change === 'leave') return { sign: '!', title: `leaves ${object}: ${why}` };
+  return { sign: change === 'delete' ? '-' : '~', title: `${change}s ${object}` };
+}
+
 function verdictEntry({ severity, reason, message }: Verdict): Entry {
   return { sign: '!', title: `${severity === 'denial' ? reason : 'Warning'}: ${message}` };
 }
@@ -98,6 +113,7 @@ function ownersOf(entries: readonly { owner: string }[]): string {
 function body(plan: Plan, paint: Paint): string[] {
   return [
     ...section('Access', plan.access, accessEntry, paint),
+    ...section('Containment', plan.containment, containmentEntry, paint),
     ...section('Network', plan.network, networkEntry, paint),
     ...section('Deleted', plan.deletions, deletionEntry, paint),
     ...section('Objects', plan.objects, objectEntry, paint),
@@ -113,6 +129,7 @@ function summary(plan: Plan): string[] {
     [access.filter(({ change }) => change === 'gains'), 'grant', ' gained'],
     [access.filter(({ change }) => change === 'extends'), 'grant', ' extended'],
     [access.filter(({ change }) => change === 'shortens'), 'grant', ' shortened'],
+    [plan.containment.filter(({ change }) => change === 'contain'), 'namespace', ' contained'],
     [network, 'network change', ''],
     [deletions, 'deletion', ''],
     [objects, 'object', ' written'],

@@ -4,26 +4,36 @@ import { paintFor } from '../../output/colour.ts';
 import { UsageError } from '../../output/errors.ts';
 import { writeAll } from '../../output/stream.ts';
 import { count, printable } from '../../output/text.ts';
+import { readAudit } from '../../review/audit-log.ts';
 import { CONCERN_NAMES, CONCERNS, type Concern, SEVERITIES, type Section } from '../../review/concerns.ts';
+import { readEarlier } from '../../review/earlier.ts';
 import { toCsv, toJsonLines } from '../../review/formats/data.ts';
 import { toHtml } from '../../review/formats/html.ts';
 import { toPolicyReports } from '../../review/formats/policy-report.ts';
 import { toTable } from '../../review/formats/table.ts';
-import type { Inventory } from '../../review/inventory.ts';
 import { buildReport } from '../../review/model/build.ts';
 import { Reader } from '../../review/read.ts';
 import type { Report, Scope } from '../../review/report.ts';
 import { sectionsOf } from '../../review/sheets.ts';
-import type { GlobalOptions } from '../session.ts';
-import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
+import { ASK_FOR_REVIEWER, type GlobalOptions, withSession } from '../session.ts';
 
 const SECOND_LOOK_MS = 2000;
 
 export async function review(options: ReviewOptions): Promise<void> {
   const scope = parseScope(options, Date.now());
   const failOn = parseFailOn(options.failOn ?? [], scope);
-  checkSection(options, scope);
-  const report = await settledReport(options, scope);
+  const { auditLog, against } = options;
+  checkSection(options, { ...scope, against, audited: auditLog !== undefined });
+  checkSources(options, scope);
+  const earlier = against === undefined ? undefined : await readEarlier(against, scope);
+  const audit = auditLog && (await readAudit(auditLog, scope.user ?? ''));
+  const report = await settledReport(async () => {
+    const task = { name: 'review the cluster', ifForbidden: ASK_FOR_REVIEWER };
+    const inventory = await withSession(options, task, (session) => new Reader(session, Date.now()).read(scope, audit));
+    if (earlier && earlier.cluster !== inventory.cluster)
+      throw new UsageError(`${against} is a report of ${earlier.cluster}, and this is ${inventory.cluster}.`);
+    return buildReport(inventory, scope, earlier);
+  });
 
   const failures = report.attention.filter(({ concern }) => failOn.has(concern));
   process.exitCode = failures.length > 0 ? 1 : 0;
@@ -40,22 +50,31 @@ function checkSection({ section, output }: ReviewOptions, scope: Scope): void {
   if (!section) return;
   if (output === 'html' || output === 'policyreport') throw new UsageError(`--section does not apply to -o ${output}.`);
   if (sectionsOf(scope).includes(section)) return;
+  if (scope.at) throw new UsageError('--at shows only the section access.');
+  const needs: Partial<Record<Section, string>> = {
+    changes: '--against',
+    activity: '--audit-log',
+    secrets: '--user or --group',
+  };
   throw new UsageError(
-    `--section ${section} ${section === 'secrets' ? 'needs' : 'does not go with'} --user or --group.`,
+    `--section ${section} ${needs[section] ? `needs ${needs[section]}` : 'does not go with --user or --group'}.`,
   );
 }
 
-/** Reads the cluster again if a removal looks overdue: the lists are not atomic, and Berth takes a moment to act. */
-async function settledReport(options: ReviewOptions, scope: Scope): Promise<Report> {
-  const first = buildReport(await read(options, scope), scope);
-  if (!first.access.some(({ overdue }) => overdue)) return first;
-  await sleep(SECOND_LOOK_MS);
-  return buildReport(await read(options, scope), scope);
+function checkSources({ auditLog, against, failOn, output }: ReviewOptions, { user, at, since, until }: Scope): void {
+  if (auditLog && user === undefined) throw new UsageError('--audit-log is read for one person. Add --user.');
+  if (at && (auditLog ?? against ?? failOn ?? since ?? until ?? (output === 'policyreport' || undefined)))
+    throw new UsageError(
+      '--at only says who held what. It does not go with --fail-on, --against, --audit-log, a period or -o policyreport.',
+    );
 }
 
-function read(options: ReviewOptions, scope: Scope): Promise<Inventory> {
-  const task = { name: 'review the cluster', ifForbidden: ASK_FOR_REVIEWER };
-  return withSession(options, task, (session) => new Reader(session, Date.now()).read(scope));
+/** Reads the cluster again if something looks overdue: the lists are not atomic, and Berth takes a moment to act. */
+async function settledReport(make: () => Promise<Report>): Promise<Report> {
+  const first = await make();
+  if (!first.attention.some(({ concern }) => concern === 'overdue' || concern === 'unfenced')) return first;
+  await sleep(SECOND_LOOK_MS);
+  return make();
 }
 
 function formatted(report: Report, { output, section }: ReviewOptions): Iterable<string> {
@@ -80,6 +99,9 @@ export interface ReviewOptions extends GlobalOptions {
   readonly request?: string;
   readonly since?: string;
   readonly until?: string;
+  readonly at?: string;
+  readonly against?: string;
+  readonly auditLog?: readonly string[];
   readonly user?: readonly string[];
   readonly group?: readonly string[];
   readonly section?: Section;
@@ -101,8 +123,10 @@ export function parseScope(options: Omit<ReviewOptions, 'output'>, now: number):
   const since = parseMoment('--since', options.since, '00:00:00', now);
   const until = parseMoment('--until', options.until, '23:59:59', now);
   if (since && until && since > until) throw new UsageError(`--since (${since}) is after --until (${until}).`);
+  const at = parseMoment('--at', options.at, '23:59:59', now);
+  if (at && at.slice(0, 10) > formatTime(now).slice(0, 10)) throw new UsageError(`--at (${at}) is in the future.`);
   const trimmed = groups.map((group) => group.trim());
-  return { team, request, since, until, user: users[0]?.trim(), groups: groups.length > 0 ? trimmed : undefined };
+  return { team, request, since, until, at, user: users[0]?.trim(), groups: groups.length > 0 ? trimmed : undefined };
 }
 
 function parseMoment(flag: string, given: string | undefined, clock: string, now: number): string | undefined {
@@ -122,7 +146,9 @@ export function parseFailOn(values: readonly string[], { user, groups }: Scope):
   if (words.includes('access') && user === undefined && !groups) {
     throw new UsageError('--fail-on access asks about one person. Add --user or --group.');
   }
-  return new Set(words.flatMap(concernsNamed));
+  // Nobody can be said to have no access while their groups are unknown, or their name is spelt two ways.
+  const implied = words.includes('access') ? ['groups', 'lookalike'] : [];
+  return new Set([...words, ...implied].flatMap(concernsNamed));
 }
 
 function concernsNamed(word: string): Concern[] {

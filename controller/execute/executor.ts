@@ -1,7 +1,6 @@
 import type { Lockout } from '../../apis/lockout.ts';
 import { FINALIZER } from '../../apis/marks.ts';
-import type { KubeObject } from '../../apis/object.ts';
-import { nameOf } from '../../apis/object.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
 import { toJsonPointer } from '../../apis/path.ts';
 import type { Binding } from '../../apis/rbac.ts';
 import { subjectKey } from '../../apis/subject.ts';
@@ -12,8 +11,9 @@ import { filedKey } from '../../engine/lifetime.ts';
 import { closeOutside } from '../outside/close.ts';
 import type { JsonPatch, Reconcile } from '../reconcile.ts';
 import { Stale } from '../status/report.ts';
-import { recordEvidence } from '../verify/evidence.ts';
+import { attest, noteLosses, recordEvidence } from '../verify/evidence.ts';
 import { grant, revoke } from './bindings.ts';
+import { performContainment } from './containment.ts';
 import { apply, disown, recordDependent, recordOwn, remove, sharePullSecrets, sweep } from './objects.ts';
 import { paced, type Result } from './pacing.ts';
 
@@ -135,6 +135,12 @@ function perform(reconcile: Reconcile, action: Action): Promise<Result> | Result
       return sweep(reconcile, action);
     case 'close-outside':
       return closeOutside(reconcile, action);
+    case 'note-losses':
+      return noteLosses(reconcile, action);
+    case 'attest':
+      return attest(reconcile, action);
+    default:
+      return performContainment(reconcile, action);
   }
 }
 

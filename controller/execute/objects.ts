@@ -26,21 +26,32 @@ export async function recordOwn(reconcile: Reconcile, { object, live }: Of<'reco
   return alterationOf(object, stored) ?? true;
 }
 
-/** Only the namespace's UID is a precondition, so that requests in one namespace do not conflict with each other. */
 export async function recordDependent(reconcile: Reconcile, { live, record }: Of<'record-dependent'>): Promise<Result> {
   if (!live) return false;
-  const { client, caches } = reconcile.services;
   const key = dependentRecordKey(reconcile.owner);
+  const stored = await annotate(reconcile, live, key, record && JSON.stringify(record));
+  return sameRecord(readRecord(stored, key), record) || changedOnWrite(stored, `changes its annotation ${key}`);
+}
+
+/** Sets or removes one annotation of a namespace. Only its UID is a precondition, so that its writers do not conflict. */
+export function annotate(
+  reconcile: Reconcile,
+  { metadata }: KubeObject,
+  key: string,
+  value?: string,
+): Promise<KubeObject> {
+  const {
+    client,
+    caches: { namespaces },
+  } = reconcile.services;
   const path = toJsonPointer(['metadata', 'annotations', key]);
   const patch: JsonPatch = [
-    { op: 'test', path: '/metadata/uid', value: live.metadata.uid },
-    record ? { op: 'add', path, value: JSON.stringify(record) } : { op: 'remove', path },
+    { op: 'test', path: '/metadata/uid', value: metadata.uid },
+    value ? { op: 'add', path, value } : { op: 'remove', path },
   ];
-  const { namespaces } = caches;
-  const stored = await namespaces.write(live.metadata, () =>
-    client.patch(namespaces.resource, live.metadata, patch, { manager: reconcile.manager }, reconcile.signal),
+  return namespaces.write(metadata, () =>
+    client.patch(namespaces.resource, metadata, patch, { manager: reconcile.manager }, reconcile.signal),
   );
-  return sameRecord(readRecord(stored, key), record) || changedOnWrite(stored, `changes its annotation ${key}`);
 }
 
 export async function apply(reconcile: Reconcile, action: Of<'apply'>): Promise<Result> {

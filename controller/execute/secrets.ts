@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { ANNOTATIONS, jsonAnnotation } from '../../apis/marks.ts';
-import { isRecord, type KubeObject, type Ref } from '../../apis/object.ts';
+import { isRecord, type KubeObject, orNone, type Ref } from '../../apis/object.ts';
 import type { Child } from '../../engine/render/child.ts';
-import type { SecretReference } from '../../engine/render/secret-references.ts';
+import type { SecretReference, SecretTemplate } from '../../engine/render/secret-references.ts';
 import type { Reconcile } from '../reconcile.ts';
 import type { Secret } from '../watch/secret-sources.ts';
 
@@ -58,8 +58,25 @@ export function resolveSecret(
   const annotations = {
     ...secret.metadata.annotations,
     ...(generated.size > 0 && { [ANNOTATIONS.rotations]: JSON.stringify(rotations) }),
+    ...containmentMarks(Object.values(templates).flat(), live),
   };
   return { ...secret, metadata: { ...secret.metadata, annotations }, data };
+}
+
+/** What a containment must know of a Secret: which of its values it cannot replace, and when it replaced the others. */
+function containmentMarks(parts: SecretTemplate, live: KubeObject | undefined): Record<string, string> {
+  const references = parts.filter((part) => typeof part !== 'string');
+  const generated = references.filter((part) => part.type === 'generated');
+  const keys = orNone([...new Set(generated.filter(({ kept }) => kept).map(({ home }) => home))]);
+  const sources = orNone([
+    ...new Set(references.flatMap((part) => (part.type === 'stored' ? `${part.namespace}/${part.name}` : []))),
+  ]);
+  const rotatedAt =
+    generated.every((part) => keptValue(live, part)) && live?.metadata.annotations?.[ANNOTATIONS.rotatedAt];
+  return {
+    ...((keys ?? sources) && { [ANNOTATIONS.unrotated]: JSON.stringify({ keys, sources }) }),
+    ...(rotatedAt && { [ANNOTATIONS.rotatedAt]: rotatedAt }),
+  };
 }
 
 function storedValue(reconcile: Reconcile, { namespace, name, key }: Ref & { key: string }): Buffer | undefined {
@@ -82,6 +99,6 @@ function keptValue(
   return current && value ? Buffer.from(value, 'base64') : undefined;
 }
 
-function randomValue(length: number): Buffer {
+export function randomValue(length: number): Buffer {
   return Buffer.from(Array.from({ length }, () => ALPHABET[randomInt(ALPHABET.length)]).join(''));
 }

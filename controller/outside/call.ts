@@ -1,20 +1,12 @@
 import { digest } from '../../apis/digest.ts';
-import { type Owner, ownerKey, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import { SYSTEM_NAMESPACE } from '../../apis/marks.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { OutsideIntent } from '../../apis/record.ts';
 import type { OutsideSystem } from '../../compositions/outside.ts';
+import { outsideId } from '../../engine/render/child.ts';
 import { readSource, textOf } from '../execute/secrets.ts';
 import type { Reconcile } from '../reconcile.ts';
 import type { Failure, OutsideTask } from './tasks.ts';
-
-/**
- * The namespace is part of the name, so that a request which is filed again in another environment does not bring the
- * data along. The digest keeps `a-b/c` and `a/b-c` apart.
- */
-export function outsideId(owner: Owner, namespace: string): string {
-  const readable = `${namespace}_${owner.name}`.replaceAll(/[^a-z0-9]/g, '_').slice(0, 30);
-  return `berth_${readable}_${digest([ownerKey(owner), namespace]).slice(0, 16)}`;
-}
 
 /** What a system keeps for Berth as a resource's `version`. Each part is a digest. */
 export interface Stamp {

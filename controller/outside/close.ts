@@ -56,6 +56,7 @@ async function putOnRecord(
       namespace,
       system: system.name,
       cause,
+      mayHold: [],
       grantedAt,
       removedAt: reconcile.time,
       outcome: 'Verified',

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../../apis/digest.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import type { Found } from '../../compositions/outside.ts';
+import { rotatedAt } from '../../engine/containment/secrets.ts';
 import { attempt } from '../../engine/deadline.ts';
 import type { Action } from '../../engine/lifecycle/change-set.ts';
 import type { Child } from '../../engine/render/child.ts';
@@ -28,9 +29,7 @@ export async function applyOutside(
   const stored =
     target &&
     (await applyObject(reconcile, child.object, live, (current) => secretFor(reconcile, target, child, current)));
-  return stored && reached(reconcile, target, opening(target, textOf(stored, 'password'), settings))
-    ? stored
-    : undefined;
+  return stored && reached(reconcile, target, opening(target, stored, settings)) ? stored : undefined;
 }
 
 /** New values are stored only once the system answers and the name is free, so working ones outlast an outage. */
@@ -57,8 +56,9 @@ function obstacleIn(found: Found, { claimant }: Target): Failure | undefined {
   return found.open && isAnotherClusters(parseStamp(found.version), claimant) ? 'elsewhere' : undefined;
 }
 
-function opening(target: Target, password: string, settings: Outside['settings']): Pick<OutsideTask, 'goal' | 'run'> {
+function opening(target: Target, secret: Secret, settings: Outside['settings']): Pick<OutsideTask, 'goal' | 'run'> {
   const { system, claimant } = target;
+  const password = textOf(secret, 'password');
   const { cluster, claim = '' } = claimant;
   const stamp = { cluster, claim, password: digest(password), settings: digest(settings) };
   const version = formatStamp(stamp);
@@ -71,7 +71,9 @@ function opening(target: Target, password: string, settings: Outside['settings']
       if (obstacle || isAsWanted(found)) return obstacle;
       const replacesPassword =
         found.state === 'ours' && found.open && parseStamp(found.version)?.password !== stamp.password;
-      await system.create(call, { password, replacesPassword, version, settings });
+      const compromised =
+        rotatedAt(secret) > 0 && found.state === 'ours' && parseStamp(found.version)?.password !== stamp.password;
+      await system.create(call, { password, replacesPassword, compromised, version, settings });
       return isAsWanted(await system.find(call)) ? undefined : 'unfinished';
     },
   };

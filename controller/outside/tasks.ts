@@ -45,6 +45,11 @@ export class OutsideTasks {
     return this.#queues.getOrInsertComputed(task.system.name, create).poll(task);
   }
 
+  /** The goal that an owner's resource was last seen to have reached. */
+  reachedGoal(system: string, owner: string): string | undefined {
+    return this.#queues.get(system)?.reachedGoal(owner);
+  }
+
   /** Drops the answers for one owner or, when another replica may have acted meanwhile, for all. */
   forget(owner?: string): void {
     for (const queue of this.#queues.values()) queue.forget(owner);
@@ -103,6 +108,13 @@ export class SystemQueue {
     if (answer && answer.askAgainAt > this.#clock.now()) return answer;
     if (!slot.running) this.#enqueue(slot);
     return answer && { failure: answer.failure };
+  }
+
+  reachedGoal(owner: string): string | undefined {
+    return this.#slots
+      .get(owner)
+      ?.values()
+      .find(({ answer }) => answer && !answer.failure)?.task.goal;
   }
 
   forget(owner?: string): void {

@@ -1,9 +1,11 @@
 import { ownerKey, parseOwnerKey } from '../../apis/marks.ts';
 import type { Revocation } from '../../apis/revocation.ts';
 import { hasPassed, parseTime } from '../../apis/time.ts';
+import { followIndirect } from '../../engine/containment/indirect.ts';
 import { ChangeSet } from '../../engine/lifecycle/change-set.ts';
 import { exceptionStatement } from '../../engine/status/exception.ts';
-import { lockoutStatement } from '../../engine/status/lockout.ts';
+import { canJudgeLockouts, lockoutStatement } from '../../engine/status/lockout.ts';
+import { Executor } from '../execute/executor.ts';
 import { Reconcile } from '../reconcile.ts';
 import type { Outcome } from '../runtime/loop.ts';
 import type { ReconcileContext } from '../runtime/reconcile.ts';
@@ -43,8 +45,16 @@ export async function reconcileLockout(services: Services, name: string, context
   if (!lockout) return { type: 'done' };
   const reconcile = new Reconcile(services, { kind: lockout.kind, team: name, name }, context);
   const changes = new ChangeSet(reconcile.owner);
-  const statement = lockoutStatement(lockout, reconcile.snapshot, changes);
-  reconcile.report.inconclusive = changes.inconclusive;
+  const { snapshot, report } = reconcile;
+  const indirect = canJudgeLockouts(changes, snapshot) ? followIndirect(changes, lockout, snapshot) : undefined;
+  const executor = new Executor(reconcile);
+  await executor.execute(changes);
+  const statement = lockoutStatement(
+    lockout,
+    snapshot,
+    report.problems,
+    executor.succeeded('verify') ? indirect : undefined,
+  );
   await publish(reconcile, lockouts, lockout, statement);
   return reconcile.report.outcome;
 }

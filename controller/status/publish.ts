@@ -85,7 +85,7 @@ export async function publish<T extends Observed>(
 ): Promise<{ stored?: T['status']; refused: boolean }> {
   const { report, services } = reconcile;
   const { generation } = object.metadata;
-  const inputs = { generation, problems: statement.problems, settled: statement.settled };
+  const inputs = { ...statement, generation };
   const { conditions, stalled, stallsAt } = conditionsOf(object.status?.conditions, inputs, services.clock.now());
   report.wakeAt(stallsAt, 'backlog');
   const status = JSON.parse(

@@ -5,6 +5,7 @@ import type { Binding, RbacRole, RbacRule } from '../../apis/rbac.ts';
 import { ACCESS_REVIEWS, ROLE_BINDINGS, ROLES } from '../../apis/resources.ts';
 import { type Identity, identityOf, type Subject, subjectKey } from '../../apis/subject.ts';
 import { parseTime } from '../../apis/time.ts';
+import { holdingsOf } from '../../engine/access/abilities.ts';
 import type { Removal } from '../../engine/access/bindings.ts';
 import {
   allows,
@@ -22,6 +23,7 @@ import {
   isEveryone,
   isWayIn,
   knownGroups,
+  knownRules,
   type Reach,
   type WayIn,
   waysIn,
@@ -30,7 +32,7 @@ import { INDEXES } from '../../engine/snapshot.ts';
 import { isApiError } from '../../kube/errors.ts';
 import type { Reconcile } from '../reconcile.ts';
 
-export type Proof = Pick<RevocationSpec, 'outcome' | 'checks' | 'groups' | 'residual' | 'uncheckedGroups'>;
+export type Proof = Pick<RevocationSpec, 'outcome' | 'mayHold' | 'checks' | 'groups' | 'residual' | 'uncheckedGroups'>;
 
 export interface Verification {
   readonly removal: Removal;
@@ -93,6 +95,7 @@ export async function verify(reconcile: Reconcile, verification: Verification): 
   const clear = verification.regranted.length > 0 ? 'Regranted' : out;
   return {
     outcome: residual.size > 0 ? 'Residual' : clear,
+    mayHold: holdingsOf(knownRules(reconcile.snapshot, removal.clusterRole), keptRules(reconcile, kept)),
     groups: identity.groups,
     checks: answers.map(({ permission, allowed }) => ({
       verb: permission.verb,

@@ -1,13 +1,15 @@
 import type { RevocationSpec } from '../../apis/generated/types.ts';
-import { LABELS } from '../../apis/marks.ts';
+import { LABELS, type Owner } from '../../apis/marks.ts';
 import type { Binding } from '../../apis/rbac.ts';
 import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
 import { describeSubject, subjectKey } from '../../apis/subject.ts';
 import { parseTime } from '../../apis/time.ts';
 import { buildBinding, type Removal, readBinding } from '../../engine/access/bindings.ts';
+import { grantKey } from '../../engine/access/grants.ts';
 import { ownBindings, type WantedAccess, withRemovals } from '../../engine/access/wanted.ts';
 import { isUnsettled } from '../../engine/lifecycle/access.ts';
-import { isApiError } from '../../kube/errors.ts';
+import type { Action } from '../../engine/lifecycle/change-set.ts';
+import { ignoring, isApiError } from '../../kube/errors.ts';
 import type { Reconcile } from '../reconcile.ts';
 import { losesNothing, verify } from './authorizer.ts';
 
@@ -63,10 +65,14 @@ async function settleUnnoted(reconcile: Reconcile, wanted: WantedAccess, all: re
   for (const removal of unnoted.get(reconcile.key) ?? []) {
     const neighbours = within(all, removal.namespace);
     // The write that was to remove the subject failed, and the subject is wanted again.
-    const neverLeft = neighbours
-      .filter((live) => live.metadata.name === removal.binding && !withRemovals(wanted, live, reconcile.snapshot.now))
-      .flatMap((live) => readBinding(live).holders)
-      .some(({ subject, since }) => subjectKey(subject) === subjectKey(removal.subject) && since === removal.grantedAt);
+    const neverLeft =
+      !removal.found &&
+      neighbours
+        .filter((live) => live.metadata.name === removal.binding && !withRemovals(wanted, live, reconcile.snapshot.now))
+        .flatMap((live) => readBinding(live).holders)
+        .some(
+          ({ subject, since }) => subjectKey(subject) === subjectKey(removal.subject) && since === removal.grantedAt,
+        );
     if (!neverLeft && !(await prove(reconcile, wanted, removal, removal.namespace, neighbours))) continue;
     const left = unnoted.get(reconcile.key)?.filter((other) => other !== removal) ?? [];
     if (left.length > 0) unnoted.set(reconcile.key, left);
@@ -95,26 +101,77 @@ async function prove(
   const kept = holding.filter((live) => live.roleRef.name !== removal.clusterRole);
   const regranted = holding.filter((live) => !kept.includes(live));
   const verification = { removal, namespace, kept, regranted };
-  if (cause === 'RoleLowered' && losesNothing(reconcile, verification)) return true;
+  if ((cause === 'RoleLowered' || removal.found) && losesNothing(reconcile, verification)) return true;
   // The reconcile is about to start over, and may then bind the role that takes this one's place.
   if (cause === 'RoleLowered' && kept.length === 0 && reconcile.report.inconclusive) return false;
   const proof = await verify(reconcile, verification);
   if (!proof) return askAgain(reconcile, removal);
   const remainingRoles = kept.length > 0 ? kept.map((live) => readBinding(live).role) : undefined;
+  const since = regranted.flatMap((live) => readBinding(live).holders).find((holder) => holds([holder]))?.since;
   const actualCause = cause === 'RoleLowered' && !remainingRoles ? 'RemovedFromRequest' : cause;
   await writeRevocation(reconcile, id, {
     subject,
     role,
+    clusterRole: removal.clusterRole || undefined,
     namespace,
     cause: actualCause,
     by,
     remainingRoles,
     grantedAt,
     removedAt,
-    regrantedAt: regranted.flatMap((live) => readBinding(live).holders).find((holder) => holds([holder]))?.since,
+    // A subject that was put back keeps its first `since`.
+    regrantedAt: since && removal.found ? reconcile.time : since,
     ...proof,
   });
   return true;
+}
+
+export async function noteLosses(
+  reconcile: Reconcile,
+  { namespace, removals }: Extract<Action, { type: 'note-losses' }>,
+): Promise<true> {
+  const {
+    services: { client, unnoted },
+    owner,
+    key,
+    signal,
+  } = reconcile;
+  const labelSelector = Object.entries(labelsOf(owner))
+    .map((label) => label.join('='))
+    .join();
+  const written = (await client.list<Revocation>(REVOCATIONS, { labelSelector }, signal).catch(ignoring(404))) ?? [];
+  const unrecorded = removals.filter(
+    (removal) =>
+      !written.some(
+        ({ spec }) =>
+          spec.namespace === namespace &&
+          grantKey(spec) === grantKey(removal) &&
+          spec.removedAt >= removal.boundAt &&
+          spec.outcome !== 'Regranted',
+      ),
+  );
+  if (unrecorded.length > 0)
+    unnoted.set(
+      key,
+      unrecorded.map((removal) => ({ ...removal, namespace })),
+    );
+  return true;
+}
+
+export async function attest(
+  reconcile: Reconcile,
+  { removal, namespace, request }: Extract<Action, { type: 'attest' }>,
+): Promise<boolean> {
+  const proof = await verify(reconcile, { removal, namespace, kept: [], regranted: [] });
+  if (!proof) return askAgain(reconcile, removal);
+  const { id, subject, role, clusterRole, cause, by, removedAt } = removal;
+  const evidence = { subject, role, clusterRole: clusterRole || undefined, namespace, cause, by, removedAt, ...proof };
+  await writeRevocation(reconcile, id, evidence, request);
+  return true;
+}
+
+function labelsOf({ kind, team, name }: Owner): Record<string, string> {
+  return { [LABELS.team]: team, ...(kind !== 'Team' && { [LABELS.request]: name }) };
 }
 
 function askAgain({ report, services }: Reconcile, { subject, removedAt }: Removal): false {
@@ -131,13 +188,13 @@ export async function writeRevocation(
   reconcile: Reconcile,
   name: string,
   evidence: Omit<RevocationSpec, 'request' | 'verifiedAt'>,
+  owner = reconcile.owner,
 ): Promise<void> {
-  const { services, owner, manager, context } = reconcile;
-  const request = owner.kind !== 'Team' && { [LABELS.request]: owner.name };
+  const { services, manager, context } = reconcile;
   const revocation: Revocation = {
     apiVersion: REVOCATIONS.apiVersion,
     kind: REVOCATIONS.kind,
-    metadata: { name, labels: { [LABELS.team]: owner.team, ...request } },
+    metadata: { name, labels: labelsOf(owner) },
     spec: { ...evidence, request: owner, verifiedAt: reconcile.time },
   };
   try {

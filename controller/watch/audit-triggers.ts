@@ -1,5 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { LABELS } from '../../apis/marks.ts';
+import { CONTAINMENT_BINDING } from '../../apis/containment.ts';
+import type { Lockout } from '../../apis/lockout.ts';
+import { ANNOTATIONS, LABELS, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import type { KubeObject, Ref } from '../../apis/object.ts';
+import type { Revocation } from '../../apis/revocation.ts';
 import { subjectKey, subjectsOf } from '../../apis/subject.ts';
 import { carriesGrants, readBinding } from '../../engine/access/bindings.ts';
 import type { Loop } from '../runtime/loop.ts';
@@ -14,8 +18,8 @@ export const EXCEPTION_KEY = '/exception/';
 // A Lockout can touch thousands of bindings, so updates to its status are batched at this interval.
 const STATUS_STEP_MS = 250;
 
-/** Queues Lockouts, exceptions and Revocation pruning on changes. Returns a function that resyncs all of them. */
-export function connectAudit({ caches, clock }: Services, loop: Loop): () => void {
+/** Queues Lockouts, containments, exceptions and Revocation pruning on changes. Returns a function that resyncs all of them. */
+export function connectAudit({ caches, clock }: Services, loop: Loop, containment: Loop): () => void {
   const due = new Set<string>();
   const soon = (name: string): void => {
     if (due.has(name)) return;
@@ -32,15 +36,31 @@ export function connectAudit({ caches, clock }: Services, loop: Loop): () => voi
         const removals = binding && carriesGrants(binding) ? readBinding(binding).removals : [];
         return [...(binding ? subjectsOf(binding) : []), ...removals.map(({ subject }) => subject)];
       });
-      const concerned = subjects.flatMap((subject) => caches.lockouts.refs('reach', subjectKey(subject)));
+      const concerned = subjects.flatMap((subject) => caches.lockouts.refs('reach', subjectKey(subject).toLowerCase()));
       for (const { name } of concerned) soon(name);
     });
   }
-  onLaterChange(caches.lockouts, ({ metadata }, _before, _after, origin) => {
-    if (origin === 'watch') soon(metadata.name);
+  const contain = ({ spec }: Lockout): void => {
+    for (const revocation of caches.revocations.find('held', subjectKey(spec.subject)))
+      containment.enqueue(revocation.spec.namespace, 'edit');
+  };
+  const lockoutsOf = ({ spec }: Revocation): readonly Ref[] =>
+    caches.lockouts.refs('subject', subjectKey(spec.subject));
+  onLaterChange(caches.lockouts, (latest, before, after, origin) => {
+    if (origin === 'watch') soon(latest.metadata.name);
+    if (!isDeepStrictEqual(before?.spec, after?.spec)) contain(latest);
   });
-  onLaterChange(caches.revocations, ({ spec }) => {
-    if (spec.cause === 'Lockout' && spec.by) soon(spec.by);
+  onLaterChange(caches.revocations, (revocation) => {
+    for (const { name } of lockoutsOf(revocation)) soon(name);
+    if (lockoutsOf(revocation).length > 0) containment.enqueue(revocation.spec.namespace, 'edit');
+  });
+  onLaterChange(caches.namespaces, ({ metadata }, before, after) => {
+    const progressOf = (live?: KubeObject) => [
+      live?.metadata.uid,
+      live?.metadata.annotations?.[ANNOTATIONS.containment],
+    ];
+    if (caches.lockouts.size === 0 || isDeepStrictEqual(progressOf(before), progressOf(after))) return;
+    for (const { name } of caches.revocations.find('held', metadata.name).flatMap(lockoutsOf)) soon(name);
   });
   onLaterChange(caches.exceptions, ({ metadata }, _before, _after, origin) => {
     if (origin === 'watch') soon(EXCEPTION_KEY + metadata.name);
@@ -59,6 +79,14 @@ export function connectAudit({ caches, clock }: Services, loop: Loop): () => voi
   caches.oldestRevocation.onOlder = () => soon(RETENTION_KEY);
   return () => {
     for (const { metadata } of caches.lockouts.list()) loop.enqueue(metadata.name, 'backlog');
+    for (const lockout of caches.lockouts.list()) contain(lockout);
+    for (const { name } of caches.namespaces.refs('containing', '')) containment.enqueue(name, 'edit');
+    // A crash can leave the controller's own rights behind.
+    for (const { name, namespace = '' } of caches.bindings.refs(
+      'subject',
+      `serviceAccount:${SYSTEM_NAMESPACE}/${SERVICE_ACCOUNT}`,
+    ))
+      if (name === CONTAINMENT_BINDING) containment.enqueue(namespace, 'backlog');
     for (const { metadata } of caches.exceptions.list()) loop.enqueue(EXCEPTION_KEY + metadata.name, 'backlog');
     loop.enqueue(RETENTION_KEY, 'backlog');
   };

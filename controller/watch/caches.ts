@@ -1,3 +1,4 @@
+import { readContainment } from '../../apis/containment.ts';
 import { LOCKOUTS, type Lockout } from '../../apis/lockout.ts';
 import { MANAGED } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
@@ -66,7 +67,7 @@ export class Caches {
   readonly teams: Cache<Team>;
   readonly exceptions: Cache<PolicyException>;
   readonly lockouts: Cache<Lockout>;
-  /** Holds only the Revocations that a Lockout caused. */
+  /** Holds only the Revocations that a Lockout caused, or that may have left something behind. */
   readonly revocations: Cache<Revocation>;
   readonly oldestRevocation = new OldestRevocation();
   readonly namespaces: Cache;
@@ -88,19 +89,29 @@ export class Caches {
     this.exceptions = new Cache<PolicyException>(client, POLICY_EXCEPTIONS, { ...plain, indexes: { team } });
     this.lockouts = new Cache<Lockout>(client, LOCKOUTS, {
       ...plain,
-      indexes: { subject, reach: ({ spec }) => identitiesOf(spec.subject, spec.groups ?? []).map(subjectKey) },
+      indexes: {
+        subject,
+        reach: ({ spec }) =>
+          identitiesOf(spec.subject, spec.groups ?? []).map((each) => subjectKey(each).toLowerCase()),
+      },
     });
     this.revocations = new Cache<Revocation>(client, REVOCATIONS, {
       project: (revocation) => {
         this.oldestRevocation.note(dateOf(revocation));
         return lockoutEvidence(revocation);
       },
-      indexes: { lockout: ({ spec }) => (spec.cause === 'Lockout' ? [`${spec.by} ${subjectKey(spec.subject)}`] : []) },
+      indexes: {
+        held: INDEXES.held,
+        lockout: ({ spec }) => (spec.cause === 'Lockout' ? [`${spec.by} ${subjectKey(spec.subject)}`] : []),
+      },
     });
-    this.namespaces = new Cache(client, NAMESPACES, { project: ownOrForeign, indexes: { owner } });
+    this.namespaces = new Cache(client, NAMESPACES, {
+      project: ownOrForeign,
+      indexes: { owner, containing: (live) => (readContainment(live).round ? [''] : []) },
+    });
     this.bindings = new Cache<Binding>(client, ROLE_BINDINGS, {
       project: ownOrForeign,
-      indexes: { owner, namespace, subject, revoking },
+      indexes: { owner, namespace, subject, revoking, cased },
     });
     this.clusterBindings = new Cache<Binding>(client, CLUSTER_ROLE_BINDINGS, {
       project: foreign,
@@ -168,6 +179,13 @@ export function knowsItsKind({ state, stale, unserved }: Pick<Cache, 'state' | '
 
 function requestedSubjects({ spec }: Request): Subject[] {
   return Array.isArray(spec?.access) ? spec.access.flatMap((entry) => readSubject(entry) ?? []) : [];
+}
+
+/** The subjects that have a capital letter, in lower case. */
+function cased(binding: Binding): string[] {
+  return INDEXES.subject(binding)
+    .filter((key) => /:.*[A-Z]/.test(key))
+    .map((key) => key.toLowerCase());
 }
 
 function revoking(binding: Binding): string[] {

@@ -4,7 +4,7 @@ import { valueAt } from '../../apis/path.ts';
 import type { Binding, RbacSubject } from '../../apis/rbac.ts';
 import type { Request } from '../../apis/request.ts';
 import { isA, isSealed, NAMESPACES, QUOTAS } from '../../apis/resources.ts';
-import type { Revocation } from '../../apis/revocation.ts';
+import { mayHoldAnything, type Revocation } from '../../apis/revocation.ts';
 import { fromRbacSubject, identityOf } from '../../apis/subject.ts';
 import { carriesGrants } from '../../engine/access/bindings.ts';
 import { neededStatus } from '../../engine/budget.ts';
@@ -153,9 +153,9 @@ function boundedSubjects({ subjects = [], metadata }: KubeObject & Pick<Binding,
   return [...kept, ...Array.from(groups, (name) => ({ kind: 'Group', name }))];
 }
 
-/** Evidence is kept for a long time. The controller reads only what a Lockout lists in its status. */
+/** Evidence is kept for a long time. The controller reads only what a Lockout lists in its status, or may have to contain. */
 export function lockoutEvidence(revocation: Revocation): Revocation | undefined {
-  if (revocation.spec.cause !== 'Lockout') return undefined;
+  if (revocation.spec.cause !== 'Lockout' && !mayHoldAnything(revocation)) return undefined;
   const { groups, residual, uncheckedGroups, ...spec } = revocation.spec;
   const { name, uid, resourceVersion } = revocation.metadata;
   return { ...revocation, metadata: { name, uid, resourceVersion }, spec: { ...spec, checks: [] } };

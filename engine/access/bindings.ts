@@ -1,9 +1,9 @@
+import { CONTAINMENT_BINDING } from '../../apis/containment.ts';
 import { ANNOTATIONS, jsonAnnotation, type Owner, RBAC_PREFIX, withMarks } from '../../apis/marks.ts';
 import { isRecord, type KubeObject } from '../../apis/object.ts';
 import type { Binding } from '../../apis/rbac.ts';
 import { isA, RBAC_GROUP, ROLE_BINDINGS } from '../../apis/resources.ts';
-import type { Withholding } from '../../apis/revocation.ts';
-import { CAUSES } from '../../apis/revocation.ts';
+import { CAUSES, type Withholding } from '../../apis/revocation.ts';
 import { type Subject, subjectKey, subjectsOf, toRbacSubject } from '../../apis/subject.ts';
 import { parseTime } from '../../apis/time.ts';
 
@@ -26,6 +26,8 @@ export interface Removal extends Withholding {
   readonly binding: string;
   readonly grantedAt?: string;
   readonly removedAt: string;
+  /** Berth did not make the removal, and found it only afterwards. */
+  readonly found?: true;
   /** The name of its Revocation. */
   readonly id: string;
 }
@@ -51,7 +53,11 @@ export function isNamedFor(name: string, owner: Owner, hosted: boolean): boolean
 }
 
 export function carriesGrants(object: KubeObject): object is Binding {
-  return isA(ROLE_BINDINGS, object) && object.metadata.name.startsWith(RBAC_PREFIX);
+  return (
+    isA(ROLE_BINDINGS, object) &&
+    object.metadata.name.startsWith(RBAC_PREFIX) &&
+    object.metadata.name !== CONTAINMENT_BINDING
+  );
 }
 
 export function readBinding(live: Binding): GrantBinding {

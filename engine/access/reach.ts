@@ -22,9 +22,8 @@ export function identitiesOf(subject: Subject | undefined, groups: readonly stri
 
 /** Kubernetes does not know who is in a group. Berth does only where one of the subject's Lockouts says. */
 export function knownGroups(lockouts: readonly Lockout[]): string[] | undefined {
-  return lockouts.some(({ spec }) => spec.groups)
-    ? [...new Set(lockouts.flatMap(({ spec }) => spec.groups ?? []))]
-    : undefined;
+  const told = lockouts.some(({ spec, status }) => spec.groups ?? spec.formerGroups ?? status?.formerGroups);
+  return told ? [...new Set(lockouts.flatMap(({ spec }) => spec.groups ?? []))] : undefined;
 }
 
 /** How far a role goes. `add-ons`: only into the namespaced kinds of add-ons, or kinds that are not known here. */
@@ -72,6 +71,10 @@ export function bindingsIn(snapshot: Snapshot, namespace: string): Binding[] {
   return objectsAt(snapshot, ROLE_BINDINGS, snapshot.within(ROLE_BINDINGS, namespace));
 }
 
-export function clusterRules(snapshot: Snapshot, name: string): RbacRule[] {
-  return (snapshot.get(CLUSTER_ROLES, { name }) as RbacRole | undefined)?.rules ?? [];
+export const clusterRules = (snapshot: Snapshot, name: string): RbacRule[] => knownRules(snapshot, name) ?? [];
+
+/** Undefined if there is no such ClusterRole. */
+export function knownRules(snapshot: Snapshot, name: string): RbacRule[] | undefined {
+  const role = snapshot.get(CLUSTER_ROLES, { name }) as RbacRole | undefined;
+  return role && (role.rules ?? []);
 }

@@ -1,11 +1,12 @@
 import { digest } from '../../apis/digest.ts';
-import type { Owner } from '../../apis/marks.ts';
-import { ANNOTATIONS, jsonAnnotation, markedOwner, ownerKey, parseOwnerKey } from '../../apis/marks.ts';
+import { ANNOTATIONS, jsonAnnotation, markedOwner, type Owner, ownerKey, parseOwnerKey } from '../../apis/marks.ts';
 import type { Binding } from '../../apis/rbac.ts';
 import { readRecord } from '../../apis/record.ts';
+import type { Request } from '../../apis/request.ts';
 import { ROLE_BINDINGS } from '../../apis/resources.ts';
 import type { Withholding } from '../../apis/revocation.ts';
-import { subjectKey } from '../../apis/subject.ts';
+import { readSubject, subjectKey } from '../../apis/subject.ts';
+import type { Team } from '../../apis/team.ts';
 import { formatTime, hasPassed } from '../../apis/time.ts';
 import type { Inputs } from '../inputs.ts';
 import { foreignManagers } from '../objects/fields.ts';
@@ -34,6 +35,8 @@ export interface WantedAccess {
   readonly ended?: Withholding;
   /** The request was refused, so it can end a grant but not extend one. */
   readonly refused?: boolean;
+  /** The request or Team, whose status says who was bound when Berth last looked. */
+  readonly source?: Request | Team;
 }
 
 /** The access that a request should have. */
@@ -46,6 +49,7 @@ export function wantedAccess(inputs: Inputs, grants: readonly Grant[], ended?: W
     roles: composition.roles,
     grants,
     ended,
+    source: inputs.snapshot.source === 'files' ? undefined : inputs.request,
   };
 }
 
@@ -131,10 +135,25 @@ function withholding(
   return { cause: other ? 'RoleLowered' : 'RemovedFromRequest' };
 }
 
-/** The bindings that carry every grant in force. A subject that is already bound keeps its place and its `since`. */
+/** The grants that the owner's status lists as bound, and that are neither bound nor noted as removed by Berth. */
+export function vanishedFrom({ source }: WantedAccess, current: readonly GrantBinding[]) {
+  const reported = (source?.status?.access ?? []).filter(({ state }) => state === 'Granted' || state === 'Removing');
+  if (reported.length === 0) return [];
+  const known = new Set(
+    current
+      .flatMap(({ role, holders, removals }) => [...holders.map(({ subject }) => ({ subject, role })), ...removals])
+      .map(grantKey),
+  );
+  return reported
+    .map(({ role, state, since, ...entry }) => ({ subject: readSubject(entry) ?? {}, role, state, since }))
+    .filter((entry) => !known.has(grantKey(entry)));
+}
+
+/** The bindings that carry every grant in force. A subject that is bound, or is being put back, keeps its `since`. */
 export function wantedBindings(wanted: WantedAccess, current: readonly GrantBinding[], now: number): GrantBinding[] {
   const { owner, namespace, hosted, roles, ended } = wanted;
   if (ended || namespace === undefined) return [];
+  const vanished = vanishedFrom(wanted, current);
   return Object.entries(roles).flatMap(([role, clusterRole]) => {
     const grants = wanted.grants.filter((grant) => grant.role === role && !grant.withheld);
     if (grants.length === 0) return [];
@@ -142,7 +161,10 @@ export function wantedBindings(wanted: WantedAccess, current: readonly GrantBind
     const existing = current.find((binding) => binding.namespace === namespace && binding.name === name);
     const holders = new Map(existing?.holders.map((holder) => [subjectKey(holder.subject), holder]));
     for (const { subject, ownUntil: until, standing, exception } of grants) {
-      const since = holders.get(subjectKey(subject))?.since ?? formatTime(now);
+      const repaired = vanished.find(
+        (entry) => entry.state === 'Granted' && grantKey(entry) === grantKey({ subject, role }),
+      );
+      const since = holders.get(subjectKey(subject))?.since ?? repaired?.since ?? formatTime(now);
       holders.set(subjectKey(subject), { subject, since, until, standing, exception });
     }
     return [{ namespace, name, role, clusterRole, holders: [...holders.values()], removals: existing?.removals ?? [] }];

@@ -1,3 +1,4 @@
+import { digest } from '../../apis/digest.ts';
 import { LOCKOUTS } from '../../apis/lockout.ts';
 import { ANNOTATIONS, ownerKey } from '../../apis/marks.ts';
 import { nameOf } from '../../apis/object.ts';
@@ -8,8 +9,16 @@ import type { Request } from '../../apis/request.ts';
 import { CAUSES } from '../../apis/revocation.ts';
 import { describeSubject, subjectKey } from '../../apis/subject.ts';
 import { TEAMS, type Team } from '../../apis/team.ts';
-import { buildBinding, type GrantBinding, lacksHolders, readBinding } from '../access/bindings.ts';
-import { ownBindings, type WantedAccess, wantedBindings, withRemovals } from '../access/wanted.ts';
+import { formatTime } from '../../apis/time.ts';
+import {
+  bindingPrefix,
+  buildBinding,
+  type GrantBinding,
+  lacksHolders,
+  type Removal,
+  readBinding,
+} from '../access/bindings.ts';
+import { ownBindings, vanishedFrom, type WantedAccess, wantedBindings, withRemovals } from '../access/wanted.ts';
 import { foreignManagers } from '../objects/fields.ts';
 import { sealedDifferences } from '../objects/sealed.ts';
 import type { Snapshot } from '../snapshot.ts';
@@ -18,7 +27,46 @@ import { type Action, type ChangeSet, type Read, type Repair, reading, rereading
 /** Removes every bound subject that is no longer wanted. These actions have no preconditions, so none can block. */
 export function revoke(changes: ChangeSet, wanted: WantedAccess, snapshot: Snapshot): void {
   changes.wanted = wanted;
-  changes.add(...ownBindings(wanted, snapshot).flatMap((live) => revocationFrom(live, wanted, snapshot.now) ?? []));
+  const lives = ownBindings(wanted, snapshot);
+  changes.add(...lives.flatMap((live) => revocationFrom(live, wanted, snapshot.now) ?? []));
+  if (wanted.source?.status?.access && !snapshot.hasUnnotedRemovals?.(ownerKey(wanted.owner)))
+    noteLosses(changes, wanted, lives, snapshot);
+}
+
+/** Access that someone else removed gets a Revocation too, even if Berth is about to put it back. */
+function noteLosses(changes: ChangeSet, wanted: WantedAccess, lives: readonly Binding[], snapshot: Snapshot): void {
+  const { owner, hosted, roles, source } = wanted;
+  const namespace = source?.status?.namespace;
+  const vanished = vanishedFrom(wanted, lives.map(readBinding));
+  if (namespace === undefined || vanished.length === 0) return;
+  const live = snapshot.namespace(namespace);
+  const cause = live && !live.metadata.deletionTimestamp ? 'RemovedByOthers' : 'NamespaceLost';
+  const removals = vanished.map(({ subject, role, state, since }): Removal & { boundAt: string } => {
+    const binding = bindingPrefix(owner, hosted) + role;
+    const edited = lives.find(({ metadata }) => metadata.name === binding);
+    return {
+      id: `${namespace}-${digest([source?.metadata.uid, source?.metadata.resourceVersion, role, subjectKey(subject)])}`,
+      found: true,
+      subject,
+      role,
+      clusterRole: roles[role] ?? '',
+      binding,
+      cause,
+      by: edited && foreignManagers(edited, ['subjects'])[0],
+      boundAt: since,
+      grantedAt: state === 'Granted' ? since : undefined,
+      removedAt: formatTime(snapshot.now),
+    };
+  });
+  const reason = 'someone else removed access';
+  changes.add({
+    step: 'losses',
+    type: 'note-losses',
+    namespace,
+    removals,
+    reason,
+    confirm: [{ of: 'bindings', namespace }],
+  });
 }
 
 export function revocationFrom(
@@ -55,7 +103,7 @@ export const isUnsettled = (live: Binding): boolean => !live.subjects?.length ||
 
 export function verify(changes: ChangeSet, wanted: WantedAccess, snapshot: Snapshot): void {
   const due =
-    changes.actions.some(({ step }) => step === 'revoke') ||
+    changes.actions.some(({ step }) => step === 'revoke' || step === 'losses') ||
     snapshot.hasUnnotedRemovals?.(ownerKey(wanted.owner)) ||
     ownBindings(wanted, snapshot).some(isUnsettled);
   if (due) changes.add({ step: 'verify', type: 'verify', wanted, reason: 'a removal lacks its Revocation' });

@@ -1,3 +1,4 @@
+import type { Containment } from '../../apis/containment.ts';
 import type { Owner } from '../../apis/marks.ts';
 import type { KubeObject, Ref } from '../../apis/object.ts';
 import type { Binding } from '../../apis/rbac.ts';
@@ -6,7 +7,7 @@ import type { OutsideIntent, OwnerRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
 import type { Withholding } from '../../apis/revocation.ts';
 import type { RequestStatus } from '../../apis/status.ts';
-import type { GrantBinding } from '../access/bindings.ts';
+import type { GrantBinding, Removal } from '../access/bindings.ts';
 import type { Revoked, WantedAccess } from '../access/wanted.ts';
 import type { Evaluation } from '../evaluate.ts';
 import type { Change } from '../objects/diff.ts';
@@ -17,6 +18,7 @@ import type { Snapshot, Type } from '../snapshot.ts';
 /** The actions of one step run side by side, and a step starts when the one before it has ended. */
 export type Step =
   | 'revoke'
+  | 'losses'
   | 'finalizer'
   | 'record'
   | 'guardrails'
@@ -27,7 +29,9 @@ export type Step =
   | 'prune'
   | 'sweep'
   | 'retire'
-  | 'release';
+  | 'release'
+  | 'contain'
+  | 'progress';
 
 /** What must be read from the API server just before an action. If it is not as the snapshot had it, nothing is done. */
 export type Read =
@@ -55,6 +59,15 @@ export type Operation =
   | { readonly type: 'grant'; readonly live?: Binding; readonly binding: GrantBinding; readonly wanted: WantedAccess }
   /** Asks the authorizer about each removal that is noted on a binding, and writes its Revocation. */
   | { readonly type: 'verify'; readonly wanted: WantedAccess }
+  /** Has `verify` record these too, unless Berth removed one itself after `boundAt`, and only the status is behind. */
+  | {
+      readonly type: 'note-losses';
+      readonly namespace: string;
+      readonly removals: readonly (Removal & { boundAt: string })[];
+    }
+  /** Writes the Revocation of access that a locked-out subject had through a group or someone else's binding. */
+  | { readonly type: 'attest'; readonly removal: Removal; readonly namespace: string; readonly request: Owner }
+  | ContainmentOperation
   | { readonly type: 'finalize'; readonly live: Request; readonly hold: boolean }
   | { readonly type: 'record'; readonly live?: KubeObject; readonly object: KubeObject; readonly record: OwnerRecord }
   /** Without a record, the namespace forgets this request. */
@@ -85,6 +98,17 @@ export type Operation =
       readonly except?: ReadonlySet<string>;
     }
   | ({ readonly type: 'close-outside' } & OutsideClosing);
+
+export type ContainmentOperation =
+  /** Gives the controller its rights in one namespace. */
+  | { readonly type: 'enter'; readonly live?: KubeObject; readonly binding: Binding }
+  /** Starts a rolling restart, as `kubectl rollout restart` does. */
+  | { readonly type: 'restart'; readonly live: KubeObject; readonly at: string }
+  /** `evict` keeps to disruption budgets. `discard` deletes a pod or a token Secret. */
+  | { readonly type: 'evict' | 'discard'; readonly live: KubeObject }
+  /** Replaces the generated values of a Secret. */
+  | { readonly type: 'rotate'; readonly live: KubeObject }
+  | { readonly type: 'record-containment'; readonly live: KubeObject; readonly containment: Containment };
 
 export interface OutsideClosing extends Withholding {
   /** Only the system is known if the record went with its namespace. */

@@ -19,7 +19,18 @@ export function evaluateTeam(team: Team, snapshot: Snapshot): TeamEvaluation {
   const access = ownerGrants(team, snapshot);
   const obstacle = obstacleTo(owner.name, snapshot);
   const namespace = obstacle?.reason === 'NamespaceTaken' ? undefined : owner.name;
-  return { ...access, obstacle, wanted: { owner, namespace, hosted: false, roles: TEAM_ROLES, grants: access.grants } };
+  return {
+    ...access,
+    obstacle,
+    wanted: {
+      owner,
+      namespace,
+      hosted: false,
+      roles: TEAM_ROLES,
+      grants: access.grants,
+      source: snapshot.source === 'files' ? undefined : team,
+    },
+  };
 }
 
 function obstacleTo(name: string, snapshot: Snapshot): Problem | undefined {

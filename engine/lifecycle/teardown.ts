@@ -24,7 +24,7 @@ import { type Fate, fateOf } from './retention.ts';
 import { hasFinalizer } from './serve.ts';
 import { mayFollowRender } from './waves.ts';
 
-const ACCESS_ENDED = ['revoke', 'verify', 'outside'];
+const ACCESS_ENDED = ['revoke', 'losses', 'verify', 'outside'];
 
 /** Tears a request down. A deleted request then loses its finalizer; any other stays, and its status says why. */
 export function end(

@@ -35,7 +35,10 @@ export function addUpToAnywhere(openings: readonly Opening[]): boolean {
   return ([4, 6] as const).some((family) => {
     const parts = openings.map(({ peers, ports }) => ({
       ports,
-      ranges: peers.flatMap(rangesOf).filter((range) => range.family === family),
+      ranges: peers
+        .flatMap(withIpv6)
+        .flatMap(rangesOf)
+        .filter((range) => range.family === family),
     }));
     const together = (some: typeof parts): AddressRange[] => merge(some.flatMap(({ ranges }) => ranges));
     const isVast = (ranges: AddressRange[]): boolean => sizeOf(ranges) >= 1n << (family === 4 ? 30n : 126n);
@@ -56,6 +59,12 @@ export function addUpToAnywhere(openings: readonly Opening[]): boolean {
       isNearlyAll(together(parts.filter(({ ports }) => opens(ports, probe)))),
     );
   });
+}
+
+/** The internet counts in both families, so that a verdict does not change when the platform opens IPv6. */
+function withIpv6(peer: PolicyPeer): PolicyPeer[] {
+  const ipv6 = { ipBlock: { cidr: '::/0', except: [...NOT_INTERNET[6]] } };
+  return peer.ipBlock && isInternet(peer.ipBlock) ? [peer, ipv6] : [peer];
 }
 
 function sizeOf(ranges: readonly AddressRange[]): bigint {

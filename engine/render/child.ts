@@ -1,5 +1,5 @@
 import { digest } from '../../apis/digest.ts';
-import { ANNOTATIONS, type Owner, withMarks } from '../../apis/marks.ts';
+import { ANNOTATIONS, type Owner, ownerKey, withMarks } from '../../apis/marks.ts';
 import { groupOf, type KubeObject } from '../../apis/object.ts';
 import { formatPath } from '../../apis/path.ts';
 import type { Hints } from '../../compositions/hints.ts';
@@ -30,4 +30,13 @@ export function marked(child: Child, owner: Owner): Child {
     ...(yields.length > 0 && { [ANNOTATIONS.yields]: JSON.stringify(yields.map(formatPath)) }),
   };
   return { ...child, object: withMarks(object, owner, annotations) };
+}
+
+/**
+ * The name of a request's resource on an outside system. The namespace is part of it, so that a request which is filed
+ * again in another environment does not bring the data along. The digest keeps `a-b/c` and `a/b-c` apart.
+ */
+export function outsideId(owner: Owner, namespace: string): string {
+  const readable = `${namespace}_${owner.name}`.replaceAll(/[^a-z0-9]/g, '_').slice(0, 30);
+  return `berth_${readable}_${digest([ownerKey(owner), namespace]).slice(0, 16)}`;
 }

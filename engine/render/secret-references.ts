@@ -7,7 +7,13 @@ import type { SecretReferences } from '../../compositions/secrets.ts';
 export type SecretReference =
   | { readonly type: 'stored'; readonly namespace: string; readonly name: string; readonly key: string }
   /** `home` is the key of the same Secret that holds the value whole. */
-  | { readonly type: 'generated'; readonly home: string; readonly length: number; readonly rotation: string };
+  | {
+      readonly type: 'generated';
+      readonly home: string;
+      readonly length: number;
+      readonly rotation: string;
+      readonly kept?: true;
+    };
 
 /** The value of one key of a Secret: literal text and references, joined. */
 export type SecretTemplate = readonly (string | SecretReference)[];
@@ -21,9 +27,15 @@ export class StandIns {
 
   constructor(team: string, platformSecrets: readonly string[]) {
     this.references = {
-      generated: ({ length = 32, rotation = '' } = {}) => {
+      generated: ({ length = 32, rotation = '', replaceable = true } = {}) => {
         if (!Number.isInteger(length) || length < 8 || length > 1024) throw new Error('length must be 8 to 1024.');
-        return this.#add({ type: 'generated', home: '', length, rotation: String(rotation) });
+        return this.#add({
+          type: 'generated',
+          home: '',
+          length,
+          rotation: String(rotation),
+          kept: replaceable ? undefined : true,
+        });
       },
       fromRequest: (name, key) => {
         if (!isDnsSubdomain(name)) refuse('spec', "A Secret is named without a namespace, and stands in your team's.");

@@ -5,7 +5,7 @@ import { formatPath, type Path } from '../../apis/path.ts';
 import { isAmount } from '../../apis/quantity.ts';
 import type { Binding } from '../../apis/rbac.ts';
 import { isA, NAMESPACES, ROLE_BINDINGS, ROLES, typeOf } from '../../apis/resources.ts';
-import { fromRbacSubject, isOwnAccount } from '../../apis/subject.ts';
+import { fromRbacSubject, homeOf } from '../../apis/subject.ts';
 import type { Inputs } from '../inputs.ts';
 import { childKey } from '../render/child.ts';
 import type { Rendered } from '../render/render.ts';
@@ -68,7 +68,7 @@ function* bindingFaults(inputs: Inputs, binding: Binding, objects: readonly Kube
       ? Object.values(composition.roles).includes(roleRef.name)
       : objects.some((object) => isA(ROLES, object) && object.metadata.name === roleRef?.name);
   if (!declared) yield `binds ${roleRef?.kind} ${roleRef?.name}, which is neither declared in roles nor rendered`;
-  if (subjects.some((subject) => !isOwnAccount(fromRbacSubject(subject, namespace), namespace))) {
+  if (subjects.some((subject) => homeOf(fromRbacSubject(subject, namespace)) !== namespace)) {
     yield "binds someone other than the namespace's own service accounts";
   }
 }

@@ -7,6 +7,15 @@ export interface ConditionInputs {
   readonly problems: readonly Problem[];
   /** What to say when there is no problem. */
   readonly settled: { readonly type: 'Ready' | 'Expired'; readonly message: string };
+  /** Conditions that say nothing about readiness. */
+  readonly further?: readonly Further[];
+}
+
+export interface Further {
+  readonly type: string;
+  readonly status: 'True' | 'False';
+  readonly reason: string;
+  readonly message: string;
 }
 
 export interface Conditions {
@@ -22,7 +31,7 @@ const PROBLEMS_IN_MESSAGE = 3;
 
 /** Berth's conditions, as kstatus reads them, followed by those of other controllers. */
 export function conditionsOf(previous: readonly Condition[] = [], inputs: ConditionInputs, now: number): Conditions {
-  const { generation, problems, settled } = inputs;
+  const { generation, problems, settled, further = [] } = inputs;
   const condition = (type: string, status: 'True' | 'False', reason: string, message: string): Condition => {
     // Ready's time is that of its status. The others exist only while true, and their time is that of their reason.
     const same = previous.find(
@@ -31,7 +40,10 @@ export function conditionsOf(previous: readonly Condition[] = [], inputs: Condit
     const lastTransitionTime = same?.lastTransitionTime ?? formatTime(now);
     return { type, status, reason, message: shorten(message), observedGeneration: generation, lastTransitionTime };
   };
-  const foreign = previous.filter(({ type }) => !OWN_TYPES.includes(type));
+  const foreign = [
+    ...further.map(({ type, status, reason, message }) => condition(type, status, reason, message)),
+    ...previous.filter(({ type }) => !OWN_TYPES.includes(type) && !further.some((own) => own.type === type)),
+  ];
   const ranked = problems
     .map((problem) => ({ problem, stallsAt: stallTime(problem, previous, now) }))
     .sort((a, b) => Number(b.stallsAt <= now) - Number(a.stallsAt <= now) || inFixedOrder(a.problem, b.problem));

@@ -26,7 +26,7 @@ export interface Execution {
 }
 
 /** A status without its conditions, which are computed later because Stalled depends on how long a problem lasts. */
-export interface Statement extends Pick<ConditionInputs, 'problems' | 'settled'> {
+export interface Statement extends Pick<ConditionInputs, 'problems' | 'settled' | 'further'> {
   details(stalled: boolean): object;
 }
 

@@ -8,8 +8,11 @@ import { describeScope, type Item, isContested, isRoutine, rowsOf, SHEETS, secti
 
 const STYLES = new Map<string, Style>([
   ...['high', 'Residual', 'deny'].map((word) => [word, 'red'] as const),
-  ...['medium', 'GroupsUnchecked', 'stalled', 'expiring', 'not Berth'].map((word) => [word, 'yellow'] as const),
+  ...['medium', 'GroupsUnchecked', 'stalled', 'expiring', 'not Berth', 'containing'].map(
+    (word) => [word, 'yellow'] as const,
+  ),
   ['Verified', 'green'],
+  ['contained', 'green'],
 ]);
 const STYLED_COLUMNS = ['Severity', 'Outcome', 'State', 'Origin'];
 

@@ -1,53 +1,67 @@
+import { BUILTIN_KINDS } from '../../apis/builtin-kinds.ts';
 import { GROUP } from '../../apis/kind.ts';
 import type { RbacRule } from '../../apis/rbac.ts';
 import { RBAC_GROUP } from '../../apis/resources.ts';
+import { ABILITIES, allowsSome, anyOf, CHANGE, holdingsOf, READ } from '../../engine/access/abilities.ts';
 import { allows, type Permission, permissionsOf } from '../../engine/access/permissions.ts';
 import { type Reach, reachOf } from '../../engine/access/reach.ts';
-import type { Ability, AccessLine } from '../report.ts';
+import type { AccessLine } from '../report.ts';
 
-const READ = ['get', 'list', 'watch'];
-const CHANGE = ['create', 'update', 'patch'];
-
-function anyOf(verbs: readonly string[], group: string, ...resources: string[]): Permission[] {
-  return permissionsOf([{ apiGroups: [group], resources, verbs: [...verbs] }]);
-}
-
-/** A role has an ability if it allows any of these on all objects. `file` depends on the cluster's request kinds. */
-export const ABILITIES: Readonly<Record<Exclude<Ability, 'file'>, readonly Permission[]>> = {
-  view: anyOf(READ, '', 'pods'),
-  deploy: [
-    ...anyOf(CHANGE, 'apps', 'deployments', 'statefulsets', 'daemonsets', 'replicasets'),
-    ...anyOf(CHANGE, 'batch', 'jobs', 'cronjobs'),
-    ...anyOf(CHANGE, '', 'pods', 'replicationcontrollers', 'pods/ephemeralcontainers'),
-  ],
-  exec: anyOf(['create', 'get'], '', 'pods/exec', 'pods/attach'),
-  secrets: anyOf(READ, '', 'secrets'),
-  bind: anyOf(CHANGE, RBAC_GROUP, 'rolebindings'),
-};
+const WRITE = [...CHANGE, 'delete', 'deletecollection'];
+/** Rights that show no Secret themselves, and lead to one that does, or switch a protection off. */
+const LEVERS = [
+  ...anyOf([...WRITE, 'bind', 'escalate'], RBAC_GROUP, 'roles', 'rolebindings', 'clusterroles', 'clusterrolebindings'),
+  ...anyOf(['impersonate'], '', 'users', 'groups', 'serviceaccounts'),
+  ...anyOf(
+    WRITE,
+    '',
+    'secrets',
+    'configmaps',
+    'namespaces',
+    'nodes',
+    'persistentvolumes',
+    'resourcequotas',
+    'services',
+    'endpoints',
+  ),
+  ...anyOf([...WRITE, 'get'], '', 'nodes/proxy', 'pods/proxy', 'services/proxy'),
+  ...anyOf(WRITE, 'networking.k8s.io', 'networkpolicies'),
+  ...anyOf(WRITE, 'apiextensions.k8s.io', 'customresourcedefinitions'),
+  ...anyOf(WRITE, 'apiregistration.k8s.io', 'apiservices'),
+  ...anyOf(WRITE, 'certificates.k8s.io', 'certificatesigningrequests/approval'),
+  ...[
+    'validatingadmissionpolicies',
+    'validatingadmissionpolicybindings',
+    'mutatingadmissionpolicies',
+    'mutatingwebhookconfigurations',
+    'validatingwebhookconfigurations',
+  ].flatMap((resource) => anyOf(WRITE, 'admissionregistration.k8s.io', resource)),
+  ...anyOf(WRITE, GROUP, 'guards', ...BUILTIN_KINDS.flatMap(({ plural }) => [plural, `${plural}/status`])),
+];
 
 export interface Powers extends Pick<AccessLine, 'level' | 'can'> {
   readonly reach: Reach;
+  /** Whether it leads to other people's workloads or credentials, or past Berth's guard, wherever it is bound. */
+  readonly escalates: boolean;
   /** The Secrets that the role can read, directly or through a pod that it can run or exec into. */
   readonly secrets: 'all' | readonly string[];
 }
 
 export function powersOf(rules: readonly RbacRule[], requestPlurals: readonly string[]): Powers {
-  const unnamed = rules.map((rule) => ({ ...rule, resourceNames: undefined }));
-  const has = (permissions: readonly Permission[], within = rules): boolean =>
-    permissions.some((permission) => allows(within, permission));
+  const has = (permissions: readonly Permission[]): boolean =>
+    permissions.some((permission) => allows(rules, permission));
   const permissions = permissionsOf(rules);
   const files = has(anyOf(CHANGE, GROUP, ...requestPlurals));
   const can = (Object.keys(ABILITIES) as (keyof typeof ABILITIES)[]).filter((ability) => has(ABILITIES[ability]));
-  const named = rules.flatMap((rule) =>
-    has(ABILITIES.secrets, [{ ...rule, resourceNames: undefined }]) ? (rule.resourceNames ?? []) : [],
-  );
+  const named = rules.flatMap((rule) => (allowsSome([rule], ABILITIES.secrets) ? (rule.resourceNames ?? []) : []));
   // A pod can mount any Secret of its namespace, so one workload that may be changed or entered is enough.
-  const opensAll = can.includes('secrets') || has([...ABILITIES.deploy, ...ABILITIES.exec], unnamed);
+  const opensAll = can.includes('secrets') || allowsSome(rules, [...ABILITIES.deploy, ...ABILITIES.exec]);
   const writes = opensAll || permissions.some(({ verb }) => !READ.includes(verb));
   return {
     can: files ? [...can, 'file'] : can,
     level: levelOf(permissions.length > 0, writes, can.includes('bind')),
     reach: reachOf(rules),
+    escalates: files || holdingsOf(rules).length > 0 || allowsSome(rules, LEVERS),
     secrets: opensAll ? 'all' : named,
   };
 }

@@ -5,6 +5,7 @@ import type { AccessStatus } from '../../apis/status.ts';
 import { readSubject, type Subject, subjectKey, subjectParts } from '../../apis/subject.ts';
 import { hasPassed, parseTime } from '../../apis/time.ts';
 import { carriesGrants, type Holder, readBinding } from '../../engine/access/bindings.ts';
+import { outsideId } from '../../engine/render/child.ts';
 import { sortedBy } from '../../output/text.ts';
 import type { Inventory } from '../inventory.ts';
 import type { AccessLine, Origin } from '../report.ts';
@@ -95,13 +96,51 @@ function whyOverdue(
   return status?.state === 'Removing' ? 'Berth has not been able to remove it' : undefined;
 }
 
+/** The logins that Berth has opened on outside systems. Whoever can read their Secrets can use them. */
+export function loginWays({ namespaces }: Inventory): Way[] {
+  const powers = { ...powersOf([], []), level: 'write' } as const;
+  return [...namespaces].flatMap(([namespace, { record, dependents }]) =>
+    [...(record ? [record] : []), ...dependents]
+      .filter(({ state }) => state === 'active')
+      .flatMap(({ owner: request, outside = [], expiresAt: until }) =>
+        outside.map(({ system, secret, since }) => {
+          const login = {
+            subject: { user: outsideId(request, namespace) },
+            role: `${system} login`,
+            binding: `Secret/${secret}`,
+          };
+          return {
+            powers,
+            line: {
+              ...login,
+              namespace,
+              team: request.team,
+              level: powers.level,
+              can: [],
+              origin: 'login' as const,
+              request,
+              since,
+              until,
+            },
+          };
+        }),
+      ),
+  );
+}
+
 /** Keeps access to Berth's namespaces and cluster-wide access. A review of one person covers every namespace. */
 export function waysInFocus(ways: readonly Way[], focus: Focus): Way[] {
   const wanted = ({ line: { subject, namespace, request, origin }, powers }: Way): boolean => {
     // What Kubernetes lets every caller do, such as reading /version, gives no access to a namespace.
     if (origin === 'kubernetes' && EVERYONE.test(subjectParts(subject)[1]) && powers.reach === 'none') return false;
     if (!focus.concerns(subject)) return false;
-    if (namespace === undefined || focus.places.has(namespace) || (request && focus.covers(request))) return true;
+    if (
+      namespace === undefined ||
+      focus.places.has(namespace) ||
+      (namespace === SYSTEM_NAMESPACE && origin === 'foreign') ||
+      (request && focus.covers(request))
+    )
+      return true;
     return focus.person !== undefined && !focus.narrowed;
   };
   return sortedBy(ways.filter(wanted), ({ line }) => [line.team, line.namespace, subjectKey(line.subject), line.role]);

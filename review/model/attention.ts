@@ -1,40 +1,42 @@
-import { describeOwner } from '../../apis/marks.ts';
-import { describeSubject, isOwnAccount, type Subject, subjectKey } from '../../apis/subject.ts';
+import { describeOwner, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import { describeSubject, homeOf, type Subject, subjectKey } from '../../apis/subject.ts';
 import { isEveryone } from '../../engine/access/reach.ts';
 import { count } from '../../output/text.ts';
 import { CONCERN_NAMES, CONCERNS, type Concern } from '../concerns.ts';
-import type { AccessLine, Attention, Report, RevocationLine } from '../report.ts';
+import type { AccessLine, Attention, AttentionItem, Report, RevocationLine } from '../report.ts';
 import { describeContents, describeRepair } from '../sheets.ts';
-import type { Way } from './access.ts';
-import { letsIn, placeOf } from './removals.ts';
+import { placeOf } from './removals.ts';
 
-type Item = Omit<Attention, 'concern' | 'severity'>;
+export type Found = Partial<Record<Concern, AttentionItem[]>>;
 type Sections = Omit<Report, 'attention'>;
 
-/** Lists what needs action, most urgent first. `personal` is the access of the person under review, if any. */
-export function attentionOf(report: Sections, personal: readonly Way[]): Attention[] {
+/** Lists what needs action, most urgent first. `found` holds the concerns that the report's own sections do not show. */
+export function attentionOf(report: Sections, found: Found): Attention[] {
   const owners = new Map(report.namespaces.map(({ name, request }) => [name, request]));
-  const items = itemsOf(report, personal);
+  const items = { ...itemsOf(report), ...found };
   return CONCERN_NAMES.flatMap((concern) =>
-    items[concern].map((item) => {
+    (items[concern] ?? []).map((item) => {
       const request = item.request ?? owners.get(item.namespace ?? '');
       return { concern, severity: CONCERNS[concern].severity, ...item, request };
     }),
   );
 }
 
-function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, Item[]> {
+function itemsOf(report: Sections): Found {
   const foreign = report.access.filter(({ origin }) => origin === 'foreign');
   // If a Lockout lists the user's groups, access through them is reported as such rather than as unchecked.
-  const told = new Set(report.lockouts.flatMap(({ subject, groups }) => (groups ? subjectKey(subject) : [])));
+  const told = new Set(
+    report.lockouts.flatMap(({ subject, groups, formerGroups }) =>
+      (groups ?? formerGroups) ? subjectKey(subject) : [],
+    ),
+  );
   const groupsKnown = (subject: Subject) => report.scope.groups || told.has(subjectKey(subject));
   return {
-    access: personal.filter(letsIn).map(({ line }) => aboutAccess(line)),
-    lockout: report.lockouts
-      .filter(({ remaining }) => remaining > 0)
-      .map(({ subject, remaining, through }) => ({
+    containing: report.lockouts
+      .filter(({ contained, remaining }) => !contained && remaining === 0 && report.scope.user === undefined)
+      .map(({ subject, message = 'Berth has yet to act on its Lockout.' }) => ({
         about: describeSubject(subject),
-        message: `Gets in through ${through[0]}${remaining > 1 ? `, and ${count(remaining - 1, 'other binding')}` : ''}.`,
+        message,
       })),
     residual: report.revocations
       .filter(({ stillOpen }) => stillOpen.length > 0)
@@ -42,7 +44,7 @@ function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, It
     overdue: report.access.flatMap((line) => (line.overdue ? [aboutAccess(line, `, although ${line.overdue}`)] : [])),
     // Helm charts bind their namespace's own service accounts, and the guard lets them.
     foreign: foreign
-      .filter(({ namespace, subject }) => namespace && !isOwnAccount(subject, namespace))
+      .filter(({ namespace, subject }) => namespace && namespace !== SYSTEM_NAMESPACE && homeOf(subject) !== namespace)
       .map((line) => aboutAccess(line)),
     unchecked: report.revocations
       .filter(({ outcome, subject }) => outcome === 'GroupsUnchecked' && !groupsKnown(subject))
@@ -57,7 +59,7 @@ function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, It
       rule,
     })),
     everyone: foreign
-      .filter(({ namespace, subject }) => !namespace && isEveryone(subject))
+      .filter(({ namespace, subject, can }) => !namespace && isEveryone(subject) && can.length === 0)
       .map((line) => aboutAccess(line)),
     'cluster-wide': foreign
       .filter(({ namespace, subject }) => !namespace && !subject.serviceAccount && !isEveryone(subject))
@@ -85,13 +87,13 @@ function itemsOf(report: Sections, personal: readonly Way[]): Record<Concern, It
   };
 }
 
-function aboutAccess(line: AccessLine, suffix = ''): Item {
+export function aboutAccess(line: AccessLine, suffix = ''): AttentionItem {
   const { subject, role, binding, namespace, request } = line;
   const message = `Holds ${role} ${placeOf(line)} through ${binding}${suffix}.`;
   return { about: describeSubject(subject), message, namespace, request };
 }
 
-function aboutRemoval({ subject, role, namespace, request }: RevocationLine, doubt: string): Item {
+function aboutRemoval({ subject, role, namespace, request }: RevocationLine, doubt: string): AttentionItem {
   return {
     about: describeSubject(subject),
     message: `Lost ${role} in ${namespace}, and ${doubt}.`,
@@ -100,7 +102,7 @@ function aboutRemoval({ subject, role, namespace, request }: RevocationLine, dou
   };
 }
 
-function findings(report: Sections, wanted: Report['findings'][number]['severity']): Item[] {
+function findings(report: Sections, wanted: Report['findings'][number]['severity']): AttentionItem[] {
   return report.findings
     .filter(({ severity }) => severity === wanted)
     .map(({ request, namespace, rule, message }) => ({

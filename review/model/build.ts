@@ -1,46 +1,87 @@
+import { describeSubject } from '../../apis/subject.ts';
 import { formatTime } from '../../apis/time.ts';
 import { UsageError } from '../../output/errors.ts';
 import { sortedBy } from '../../output/text.ts';
+import { SECTIONS } from '../concerns.ts';
 import type { Inventory } from '../inventory.ts';
 import type { Report, Scope } from '../report.ts';
-import { allWays, waysInFocus } from './access.ts';
-import { attentionOf } from './attention.ts';
+import { allWays, loginWays, waysInFocus } from './access.ts';
+import { aboutAccess, attentionOf, type Found } from './attention.ts';
+import { escalations, guardFaults, openNetworks, tokenSecrets } from './breaches.ts';
+import { containmentLines } from './containment.ts';
 import { Focus } from './focus.ts';
+import { accessAt, type Comparable, changesSince, tamperedEvidence } from './history.ts';
 import { networkPaths } from './network.ts';
 import { notesOf } from './notes.ts';
 import { managedObjects, retainedLines } from './objects.ts';
+import { doubtsAbout } from './person.ts';
 import { exceptionLines, findingLines, workloadLines } from './policy.ts';
-import { lockoutLines, revocationLines } from './removals.ts';
+import { describeWay, letsIn, lockoutLines, revocationLines, waysOfLockouts } from './removals.ts';
 import { exposures, secretOpenings } from './secrets.ts';
 
 /** Pure: the same inventory gives the same report, in whatever order its objects were read. */
-export function buildReport(inventory: Inventory, scope: Scope): Report {
+export function buildReport(inventory: Inventory, scope: Scope, earlier?: Comparable): Report {
   const focus = new Focus(inventory, scope);
   requireSomething(inventory, focus);
-  const all = allWays(inventory);
+  const all = [...allWays(inventory), ...loginWays(inventory)];
   const ways = waysInFocus(all, focus);
   const access = ways.map(({ line }) => line);
-  const entered = new Set(access.map(({ namespace }) => namespace));
+  const lockoutWays = waysOfLockouts(inventory, focus, all);
+  const containment = containmentLines(inventory, focus);
+  const entered = new Set([...access, ...containment].map(({ namespace }) => namespace));
   const places = [...focus.places.values()].filter(({ name }) => !focus.person || entered.has(name));
+  const ofFleet = <T>(lines: (inventory: Inventory, focus: Focus) => T[]): T[] =>
+    focus.person ? [] : lines(inventory, focus);
   const report = {
     cluster: inventory.cluster,
     generatedAt: formatTime(inventory.now),
-    scope: focus.scope,
+    scope: { ...focus.scope, against: earlier?.generatedAt, audited: inventory.audit && true },
     notes: notesOf(inventory, focus, all),
+    changes: [],
+    containment,
+    activity:
+      inventory.audit?.activity.filter(({ namespace }) => !focus.narrowed || focus.places.has(namespace ?? '')) ?? [],
     namespaces: sortedBy(places, ({ request, name }) => [request.team, Number(request.kind !== 'Team'), name]),
     access,
     secrets: exposures(inventory, secretOpenings(inventory, focus, all, ways)),
     secretNamesFrom: inventory.secretNamesFrom,
     revocations: revocationLines(inventory, focus, all),
-    findings: focus.person ? [] : findingLines(inventory, focus),
-    workloads: focus.person ? [] : workloadLines(inventory, focus),
+    findings: ofFleet(findingLines),
+    workloads: ofFleet(workloadLines),
     exceptions: exceptionLines(inventory, focus, access),
-    lockouts: lockoutLines(inventory, focus, all),
-    retained: focus.person ? [] : retainedLines(inventory, focus),
-    network: focus.person ? [] : networkPaths(inventory, focus),
-    fields: focus.person ? [] : managedObjects(inventory, focus),
+    lockouts: lockoutLines(inventory, focus, lockoutWays),
+    retained: ofFleet(retainedLines),
+    network: ofFleet(networkPaths),
+    fields: ofFleet(managedObjects),
   };
-  return { ...report, attention: attentionOf(report, focus.person ? ways : []) };
+  if (scope.at) {
+    const nothing = Object.fromEntries(SECTIONS.map((section) => [section, []]));
+    return { ...report, ...nothing, attention: [], access: accessAt(scope.at, access, inventory, focus) };
+  }
+
+  const found: Found = {
+    access: focus.person ? ways.filter(letsIn).map(({ line }) => aboutAccess(line)) : [],
+    lockout: report.lockouts.flatMap(({ name, subject }) =>
+      (lockoutWays.get(name) ?? []).map((line) => ({
+        about: describeSubject(subject),
+        message: `Gets in through ${describeWay(line)}.`,
+        namespace: line.namespace,
+      })),
+    ),
+    escalation: ofFleet(() => escalations(inventory, focus, all)),
+    guard: ofFleet(guardFaults),
+    unfenced: ofFleet(openNetworks),
+    token: ofFleet(tokenSecrets),
+    evidence: tamperedEvidence(inventory, report.revocations, earlier),
+    unattested: report.revocations.flatMap(({ name, namespace, request }) => {
+      const { edited, manager } = inventory.suspect.get(name) ?? {};
+      return manager && !edited
+        ? { about: `Revocation ${name}`, message: `It was written by ${manager}.`, namespace, request }
+        : [];
+    }),
+    ...doubtsAbout(inventory, focus, all, report),
+  };
+  return { ...report, changes: earlier ? changesSince(earlier, report) : [], attention: attentionOf(report, found) };
 }
 
 /** The namespaces whose contents must be listed for the report. */

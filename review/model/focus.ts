@@ -16,10 +16,20 @@ export class Focus {
   readonly person?: ReadonlySet<string>;
   readonly #lockouts: Map<string, Lockout[]>;
 
+  /** Groups that the user's Lockouts say they have left. An audit log still shows them, so they are taken out of its own. */
+  readonly formerGroups: readonly string[];
+
   constructor(inventory: Inventory, scope: Scope) {
     const user = scope.user === undefined ? undefined : { user: scope.user };
     this.#lockouts = Map.groupBy(inventory.lockouts, ({ spec }) => subjectKey(spec.subject));
-    const told = [scope.groups, user && this.groupsOf(user)].filter((groups) => groups !== undefined);
+    const lockouts = (user && this.#lockouts.get(subjectKey(user))) ?? [];
+    this.formerGroups = [
+      ...new Set(
+        lockouts.flatMap(({ spec, status }) => [...(spec.formerGroups ?? []), ...(status?.formerGroups ?? [])]),
+      ),
+    ];
+    const logged = inventory.audit?.groups?.filter((group) => !this.formerGroups.includes(group));
+    const told = [scope.groups, logged, user && this.groupsOf(user)].filter((groups) => groups !== undefined);
     this.scope = { ...scope, groups: told.length > 0 ? [...new Set(told.flat())] : undefined };
     if (user || scope.groups) this.person = new Set(identitiesOf(user, this.scope.groups).map(subjectKey));
 

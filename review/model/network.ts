@@ -67,7 +67,15 @@ class Network {
     const agreed = namespace === undefined ? [ports] : this.#agreed(namespace, near, direction, ports);
     const [from, to] = direction === 'Egress' ? [this.#end(near), far] : [far, this.#end(near)];
     const open = agreed.length > 0;
-    return [{ from, to, ports: (open ? agreed : [ports]).flatMap(describePorts), open }];
+    return [
+      {
+        from,
+        to,
+        ports: (open ? agreed : [ports]).flatMap(describePorts),
+        open,
+        closedAt: open ? undefined : far.name,
+      },
+    ];
   }
 
   /** The ports that the far namespace allows as well, for each of its rules that does. */

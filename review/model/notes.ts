@@ -1,3 +1,4 @@
+import { SECRETS, WITH_POD_SPECS } from '../../apis/resources.ts';
 import { LISTED_IN_STATUS } from '../../apis/status.ts';
 import { describeSubject, subjectKey, subjectParts } from '../../apis/subject.ts';
 import { count } from '../../output/text.ts';
@@ -16,15 +17,28 @@ export function notesOf(inventory: Inventory, focus: Focus, ways: readonly Way[]
   const owners = [...inventory.owners.values()].filter(({ owner, status }) => focus.covers(owner, status?.namespace));
   const behind = owners.filter(({ metadata, status }) => status?.observedGeneration !== metadata.generation).length;
   const full = owners.filter(({ status }) => (status?.findings?.length ?? 0) >= LISTED_IN_STATUS).length;
-  const unreadable = [...inventory.unreadable].sort().join(', ');
-  const { user, groups } = focus.scope;
+  const { user, groups, at } = focus.scope;
+  const unreadable = [...inventory.unreadable].sort();
+  const others = unreadable.filter((plural) => plural !== SECRETS.plural).join(', ');
+  const hint = WITH_POD_SPECS.some(({ plural }) => unreadable.includes(plural))
+    ? ' The role berth:workload-reviewer may list workloads.'
+    : '';
+  const { damaged = 0 } = inventory.audit ?? {};
   return [
     ...misspellings(inventory, focus, ways),
     user !== undefined &&
       !groups &&
-      `Kubernetes does not know who is in a group, so access through the groups of ${user} is not shown. Add a --group for each.`,
+      `Kubernetes does not know who is in a group, so access through the groups of ${user} is not shown. Pass --audit-log, or a --group for each.`,
     inventory.secretNamesFrom && SECRET_SOURCES[inventory.secretNamesFrom],
-    unreadable && `You may not list ${unreadable}, so those objects and their fields are left out.`,
+    others && `You may not list ${others}, so those objects and their fields are left out.${hint}`,
+    unreadable.includes(SECRETS.plural) &&
+      'You may not list secrets, so token Secrets were not looked for, and the fields of Secrets are left out.',
+    user !== undefined &&
+      focus.formerGroups.length > 0 &&
+      `A Lockout says that ${user} has left ${focus.formerGroups.join(', ')}. That is taken on trust.`,
+    damaged > 0 && `The audit log has ${count(damaged, 'line')} with that name that could not be read.`,
+    at &&
+      `This is read from today's bindings and roles, and from the Revocations of the last ${inventory.retentionDays} days. A binding that Berth did not make is shown from its creation, and not at all once it is deleted.`,
     behind > 0 && `Berth has not yet acted on the latest edit of ${count(behind, 'request')}.`,
     full > 0 && `${count(full, 'request')} may have more findings than a status holds. berth check lists them all.`,
     'Access is read from RBAC. What another authorizer allows, such as a cloud provider, is not shown.',

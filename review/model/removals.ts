@@ -1,13 +1,14 @@
+import { findCondition } from '../../apis/status.ts';
 import { type Subject, subjectKey } from '../../apis/subject.ts';
 import { identitiesOf, isWayIn } from '../../engine/access/reach.ts';
+import { modeOf } from '../../engine/containment/exposure.ts';
 import { sortedBy } from '../../output/text.ts';
 import type { Inventory } from '../inventory.ts';
-import type { LockoutLine, RevocationLine } from '../report.ts';
+import type { AccessLine, LockoutLine, RevocationLine } from '../report.ts';
 import type { Way } from './access.ts';
 import type { Focus } from './focus.ts';
 
 const OUTCOMES = ['Residual', 'GroupsUnchecked', 'Regranted', 'Verified'];
-const WAYS_NAMED = 20;
 
 /** Sorts Residual and GroupsUnchecked outcomes first, and the newest first within each outcome. */
 export function revocationLines(inventory: Inventory, focus: Focus, ways: readonly Way[]): RevocationLine[] {
@@ -29,29 +30,55 @@ export function revocationLines(inventory: Inventory, focus: Focus, ways: readon
   return sortedBy(newestFirst, ({ outcome, stillOpen }) => [OUTCOMES.indexOf(outcome), Number(!stillOpen.length)]);
 }
 
-export function lockoutLines(inventory: Inventory, focus: Focus, ways: readonly Way[]): LockoutLine[] {
+/** The bindings that still let each Lockout's subject in, by the Lockout's name. */
+export function waysOfLockouts(inventory: Inventory, focus: Focus, ways: readonly Way[]): Map<string, AccessLine[]> {
   const open = ways
     .filter(letsIn)
-    .filter(({ line: { namespace } }) => !focus.narrowed || namespace === undefined || focus.places.has(namespace));
-  const bySubject = Map.groupBy(open, ({ line }) => subjectKey(line.subject));
+    .map(({ line }) => line)
+    .filter(({ namespace }) => !focus.narrowed || namespace === undefined || focus.places.has(namespace));
+  const bySubject = Map.groupBy(open, ({ subject }) => subjectKey(subject));
+  return new Map(
+    inventory.lockouts.map(({ metadata, spec }) => [
+      metadata.name,
+      identitiesOf(spec.subject, spec.groups ?? []).flatMap((identity) => bySubject.get(subjectKey(identity)) ?? []),
+    ]),
+  );
+}
+
+export const describeWay = (line: AccessLine): string => `${line.binding} ${placeOf(line)}${asGroup(line.subject)}`;
+
+export function lockoutLines(
+  inventory: Inventory,
+  focus: Focus,
+  ways: ReadonlyMap<string, readonly AccessLine[]>,
+): LockoutLine[] {
   const removals = Map.groupBy(
     inventory.revocations.filter(({ spec }) => spec.cause === 'Lockout' && focus.covers(spec.request, spec.namespace)),
     ({ spec }) => `${spec.by} ${subjectKey(spec.subject)}`,
   );
   const lines = inventory.lockouts
     .filter(({ spec }) => focus.concerns(spec.subject))
-    .map(({ metadata: { name, creationTimestamp: since }, spec: { subject, groups, reason } }) => {
-      const found = identitiesOf(subject, groups ?? []).map((identity) => bySubject.get(subjectKey(identity)) ?? []);
-      const through = found.flatMap((some) => some.slice(0, WAYS_NAMED)).slice(0, WAYS_NAMED);
+    .map((lockout): LockoutLine => {
+      const {
+        metadata: { name, creationTimestamp: since, generation },
+        spec: { subject, groups, reason },
+        status,
+      } = lockout;
+      const through = ways.get(name)?.map(describeWay) ?? [];
+      const condition = status?.observedGeneration === generation ? findCondition(status, 'Contained') : undefined;
       return {
         name,
         subject,
         groups: groups ?? undefined,
+        formerGroups: status?.formerGroups,
+        contain: modeOf(lockout),
+        contained: condition?.status === 'True',
+        message: condition?.message,
         reason,
         since,
         removed: removals.get(`${name} ${subjectKey(subject)}`)?.length ?? 0,
-        remaining: found.reduce((sum, some) => sum + some.length, 0),
-        through: through.map(({ line }) => `${line.binding} ${placeOf(line)}${asGroup(line.subject)}`),
+        remaining: through.length,
+        through,
       };
     });
   return sortedBy(lines, ({ remaining, name }) => [Number(remaining === 0), name]);

@@ -1,4 +1,3 @@
-import { RBAC_PREFIX } from '../../apis/marks.ts';
 import type { Revocation } from '../../apis/revocation.ts';
 import { describeSubject } from '../../apis/subject.ts';
 import { sortedBy } from '../../output/text.ts';
@@ -6,6 +5,7 @@ import type { Inventory } from '../inventory.ts';
 import type { Exposure } from '../report.ts';
 import { type Powers, powersOf } from './abilities.ts';
 import type { Way } from './access.ts';
+import { rulesLostIn } from './containment.ts';
 import type { Focus } from './focus.ts';
 import { secretsIn } from './objects.ts';
 
@@ -35,11 +35,12 @@ export function secretOpenings(
   });
 
   const inUse = new Map(all.map(({ line, powers }) => [`${line.request?.kind} ${line.role}`, powers.secrets]));
-  const opened = ({ request, role, checks }: Revocation['spec']): Powers['secrets'] => {
-    if (checks.some(({ verb, resource }) => verb !== 'list' && TELLING_CHECK.test(resource))) return 'all';
-    const shipped = inventory.roles.get(`/${RBAC_PREFIX}${request.kind === 'Team' ? 'team-' : ''}${role}`);
+  const opened = (spec: Revocation['spec']): Powers['secrets'] => {
+    if (spec.checks.some(({ verb, resource }) => verb !== 'list' && TELLING_CHECK.test(resource))) return 'all';
+    if (spec.mayHold?.includes('Secrets') === false) return [];
+    const rules = rulesLostIn(inventory, spec);
     // Nothing is known of a role that no longer exists, so the worst is assumed.
-    return inUse.get(`${request.kind} ${role}`) ?? (shipped ? powersOf(shipped, []).secrets : 'all');
+    return inUse.get(`${spec.request.kind} ${spec.role}`) ?? (rules ? powersOf(rules, []).secrets : 'all');
   };
   const { since = '' } = focus.scope;
   const past = inventory.revocations

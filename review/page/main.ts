@@ -5,10 +5,11 @@ import { append, type Child, h, plural } from './dom.ts';
 import { accessMatrix } from './matrix.ts';
 import { networkPicture } from './network.ts';
 import { fieldOwnership } from './ownership.ts';
-import { attentionList, fleetMap, masthead } from './summary.ts';
+import { searcher } from './search.ts';
+import { attentionList, factsOf, fleetMap, masthead, verdictOf } from './summary.ts';
 import { sheetTable } from './table.ts';
 import { revocationTimeline } from './timeline.ts';
-import { searcher, type View } from './view.ts';
+import type { View } from './view.ts';
 
 const TYPING_PAUSE_MS = 120;
 
@@ -34,7 +35,7 @@ function sectionOf(view: View, section: Section): HTMLElement {
   const items = view.report[section];
   const content = (): Child => PICTURES[section]?.(view) ?? sheetTable(view, section, items);
   const nothing = h('p', 'empty', view.searching ? 'Nothing matches.' : empty);
-  const attributes = { id: section, class: items.length === 0 && 'vacant', 'aria-label': title };
+  const attributes = { id: section, tabindex: -1, class: items.length === 0 && 'vacant', 'aria-label': title };
   return h('section', attributes, h('h2', {}, title), items.length > 0 ? content() : nothing);
 }
 
@@ -43,9 +44,16 @@ function limits({ notes }: Report): HTMLElement {
   return h('aside', 'limits', h('h3', {}, 'The limits of this review'), h('ul', {}, items));
 }
 
+/** The page as it stood under one query, so that going back finds it open, scrolled and focused as it was left. */
+interface Visit {
+  readonly nodes: readonly Node[];
+  scrollY: number;
+  focused?: Element | null;
+}
+
 function start(whole: Report): void {
   const sections = sectionsOf(whole.scope);
-  const narrow = searcher(whole, sections);
+  const narrowed = searcher(whole, sections);
   const input = h('input', {
     type: 'search',
     placeholder: 'Search (press /)',
@@ -54,46 +62,120 @@ function start(whole: Report): void {
   });
   const status = h('p', { class: 'status', role: 'status' });
   const main = h('main');
+  const phone = matchMedia('(width < 720px)');
+  const visits = new Map<string, Visit>();
+  let current = '';
 
-  const draw = (printing = false): void => {
-    const query = input.value.trim();
-    const report = narrow(query);
-    const view = { report, searching: query !== '', printing, search };
-    main.replaceChildren(...sections.map((section) => sectionOf(view, section)));
+  const drawn = (query: string, printing = false): Node[] => {
+    const view = {
+      report: narrowed(query),
+      searching: query !== '',
+      printing,
+      narrow: phone.matches && !printing,
+      search,
+    };
+    return sections.map((section) => sectionOf(view, section));
+  };
+  function show(query: string): Visit {
+    const visit = visits.get(query) ?? { nodes: drawn(query), scrollY };
+    visits.set(query, visit);
+    current = query;
+    if (input.value.trim() !== query) input.value = query;
+    main.replaceChildren(...visit.nodes);
+    const report = narrowed(query);
     const matches = sections.reduce((sum, section) => sum + report[section].length, 0);
     status.replaceChildren();
     append(status, query !== '' && `Showing only the ${plural(matches, 'match', 'matches')} for “${query}”.`);
-  };
-  function search(text: string): void {
+    return visit;
+  }
+  function leave(): void {
+    const visit = visits.get(current);
+    if (!visit) return;
+    // Moving to the search box is not where the reader was.
+    const { activeElement } = document;
+    Object.assign(visit, { scrollY }, main.contains(activeElement) && { focused: activeElement });
+  }
+  function returnTo(query: string): void {
+    leave();
+    const { scrollY, focused } = show(query);
+    if (focused instanceof HTMLElement || focused instanceof SVGElement) focused.focus({ preventScroll: true });
+    scrollTo(0, scrollY);
+  }
+  /** Follows a link in the page, and stays in its section. */
+  function search(query: string): void {
     const place = document.activeElement?.closest('section')?.id ?? '';
-    input.value = text;
-    draw();
-    input.focus({ preventScroll: true });
+    leave();
+    history.pushState({ query }, '');
+    show(query);
+    document.getElementById(place)?.focus({ preventScroll: true });
     document.getElementById(place)?.scrollIntoView();
   }
 
   let typing: ReturnType<typeof setTimeout> | undefined;
+  function typed(): void {
+    const query = input.value.trim();
+    if (query === current) return;
+    leave();
+    // One entry in the history stands for a whole search, however it was typed.
+    const left = current;
+    if (left === '' || !history.state?.typed) history.pushState({ query, typed: true }, '');
+    else history.replaceState({ query, typed: true }, '');
+    if (left !== '') visits.delete(left);
+    show(query);
+  }
   input.addEventListener('input', () => {
     clearTimeout(typing);
-    typing = setTimeout(draw, TYPING_PAUSE_MS);
+    typing = setTimeout(typed, TYPING_PAUSE_MS);
   });
+  history.scrollRestoration = 'manual';
+  // A link to a section has no state, and keeps the search.
+  addEventListener('popstate', ({ state }) =>
+    state ? returnTo(state.query) : history.replaceState({ query: current }, ''),
+  );
   addEventListener('keydown', (event) => {
-    if (event.key === 'Escape' && input.value !== '') search('');
+    if (event.key === 'Escape' && input.value !== '') {
+      event.preventDefault();
+      history.pushState({ query: '' }, '');
+      returnTo('');
+    }
     if (event.key !== '/' || event.target === input) return;
     event.preventDefault();
-    input.focus();
+    leave();
+    input.focus({ preventScroll: true });
   });
-  addEventListener('beforeprint', () => draw(true));
-  addEventListener('afterprint', () => draw());
+  addEventListener('beforeprint', () => {
+    leave();
+    main.replaceChildren(...drawn(current, true));
+  });
+  addEventListener('afterprint', () => {
+    const { scrollY } = show(current);
+    scrollTo(0, scrollY);
+  });
+  phone.addEventListener('change', () => {
+    if (matchMedia('print').matches) return;
+    visits.clear();
+    show(current);
+  });
 
   const links = sections.map((section) => h('a', { href: `#${section}` }, section));
   const bar = h('div', 'bar', h('div', {}, h('nav', { 'aria-label': 'Sections' }, links), input), status);
-  draw();
-  const blanks = ['Reviewed by', 'Date', 'Signature'].map((label) => h('span', {}, label));
+  history.replaceState({ query: '' }, '');
+  show('');
   // An empty review of one person means little without its limits, so there they come first.
   const personal = sections.includes('secrets');
-  const footer = h('footer', {}, !personal && limits(whole), h('div', 'signature', blanks));
+  const footer = h('footer', {}, !personal && limits(whole), signature(whole));
   append(document.body, [masthead(whole), bar, personal && h('div', 'preface', limits(whole)), main, footer]);
+}
+
+/** It says what is being signed, in case it lands on a sheet of its own. */
+function signature(report: Report): HTMLElement {
+  const what = h('p', {}, `Berth access review of ${factsOf(report).join(', ')}. ${verdictOf(report)}.`);
+  return h(
+    'div',
+    'signature',
+    what,
+    ['Reviewed by', 'Date', 'Signature'].map((label) => h('span', {}, label)),
+  );
 }
 
 start(readReport());

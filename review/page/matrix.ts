@@ -42,7 +42,7 @@ export function accessMatrix(view: View): Child {
     more,
     clusterWide(view, global),
     foldedTable(view, 'Every grant, with its dates and its source', 'access', lines),
-    !view.printing && foldedTable(view, "Kubernetes' own components", 'access', components),
+    foldedTable(view, "Kubernetes' own components", 'access', components),
   ];
 }
 
@@ -82,7 +82,9 @@ function blockCard(view: View, { team, note, columns }: Block, places: Map<strin
   const rows = [...bySubject].sort(([a, one], [b, other]) => urgency(other) - urgency(one) || NATURAL.compare(a, b));
   const body = h('tbody');
   const more = paged(view, body, rows, FIRST_SUBJECTS, ([, lines]) => {
-    const cells = columns.map(([name]) => h('td', {}, lines.filter(({ namespace }) => namespace === name).map(grant)));
+    const cells = columns.map(([name]) =>
+      h('td', { 'data-column': name }, lines.filter(({ namespace }) => namespace === name).map(grant)),
+    );
     return h('tr', {}, h('th', { scope: 'row' }, lines[0] && subjectOf(view, lines[0])), cells);
   });
   const title = team ?? 'Other namespaces';

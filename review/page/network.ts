@@ -47,8 +47,13 @@ export function networkPicture(view: View): Child {
     shown !== paths && h('p', 'aside', `Not drawn: ${plural(paths.length - shown.length, 'path')} within a team.`);
   const sides = h('div', 'sides', h('span', {}, 'From'), h('span', {}, 'To'));
   return [
-    h('div', 'card figure', h('div', 'caption', h('h3', {}, title), key), h('div', 'scroll', sides, picture, leftOut)),
-    foldedTable(view, 'Every path', 'network', paths),
+    h(
+      'div',
+      'card figure wide',
+      h('div', 'caption', h('h3', {}, title), key),
+      h('div', 'scroll', sides, picture, leftOut),
+    ),
+    foldedTable(view, 'Every path', 'network', paths, view.narrow),
   ];
 }
 
@@ -56,7 +61,7 @@ function bandShape({ start, end, open, paths, from, to }: Band, heaviest?: numbe
   const bend = heaviest ? RIGHT - 20 : RIGHT - RUN;
   const middle = (BOX + bend) / 2;
   const ports = [...new Set(paths.flatMap((path) => path.ports))].join(', ');
-  const summary = `${from.label} to ${to.label}: ${plural(paths.length, open ? 'open path' : 'one-sided path')}, ports ${ports}`;
+  const summary = `${from.label} to ${to.label}: ${plural(paths.length, open ? 'open path' : 'one-sided path')}, ports ${ports}${open ? '' : `, closed at ${[...new Set(paths.map(({ closedAt }) => closedAt))].join(', ')}`}`;
   return svg(
     'g',
     { class: open ? 'band' : 'band shut' },

@@ -31,6 +31,6 @@ export function fieldOwnership(view: View): Child {
   return [
     h('div', 'card figure', caption, h('div', 'shares', parts)),
     contested.length > 0 && sheetTable(view, 'fields', contested),
-    !view.printing && foldedTable(view, 'Objects that only Berth manages', 'fields', routine),
+    foldedTable(view, 'Objects that only Berth manages', 'fields', routine),
   ];
 }

@@ -5,16 +5,28 @@ import { describeScope, sectionsOf } from '../sheets.ts';
 import { type Child, day, h, legend, number, plural } from './dom.ts';
 import { paged, searchLink, type View } from './view.ts';
 
-const FIRST_ITEMS = 2;
+const FIRST_ITEMS = { high: 5, medium: 2, low: 2 };
 const FIRST_TEAMS = 120;
 /** With no more namespaces than this, the matrix itself is the overview. */
 const SMALL_FLEET = 24;
 
+const pressingIn = ({ attention }: Report): number => attention.filter(({ severity }) => severity === 'high').length;
+
+export function verdictOf(report: Report): string {
+  if (report.scope.at) return `Access on ${day(report.scope.at)}`;
+  if (pressingIn(report) > 0) return `${plural(pressingIn(report), 'thing needs', 'things need')} action`;
+  return report.attention.length > 0 ? 'Nothing is urgent' : 'Nothing needs attention';
+}
+
+export function factsOf({ cluster, generatedAt, scope }: Report): string[] {
+  return [cluster, `${day(generatedAt)}, ${generatedAt.slice(11, 16)} UTC`, ...describeScope(scope)];
+}
+
 export function masthead(report: Report): HTMLElement {
-  const { cluster, generatedAt, scope, attention, access, namespaces, revocations, secrets } = report;
-  const pressing = attention.filter(({ severity }) => severity === 'high').length;
+  const { scope, attention, access, namespaces, revocations, secrets } = report;
+  const pressing = pressingIn(report);
   const lesser = attention.length - pressing;
-  const granted = access.filter(({ origin }) => origin !== 'kubernetes' && origin !== 'controller');
+  const granted = access.filter(({ origin }) => origin !== 'kubernetes');
   const teams = namespaces.filter(({ request }) => request.kind === 'Team').length;
   const figures: [number, string][] = sectionsOf(scope).includes('secrets')
     ? [
@@ -28,12 +40,13 @@ export function masthead(report: Report): HTMLElement {
         [granted.length, 'Grants'],
       ];
   figures.push([revocations.length, 'Revocations']);
-  const calm = lesser > 0 ? 'Nothing is urgent' : 'Nothing needs attention';
-  const verdict = pressing > 0 ? `${plural(pressing, 'thing needs', 'things need')} action` : calm;
   const rest = lesser > 0 && h('span', 'rest', ` ${number(lesser)}${pressing > 0 ? ' more' : ''} to look at`);
-  const time = `${day(generatedAt)}, ${generatedAt.slice(11, 16)} UTC`;
-  const facts = [cluster, time, ...describeScope(scope)].map((fact) => h('span', {}, fact));
-  const title = [h('p', 'eyebrow', 'Berth access review'), h('h1', {}, verdict, rest), h('p', 'facts', facts)];
+  const facts = factsOf(report).map((fact) => h('span', {}, fact));
+  const title = [
+    h('p', 'eyebrow', 'Berth access review'),
+    h('h1', {}, verdictOf(report), rest),
+    h('p', 'facts', facts),
+  ];
   const totals = figures.map(([amount, label]) => h('div', {}, h('dt', {}, label), h('dd', {}, number(amount))));
   return h('header', 'masthead', h('div', {}, title), h('dl', 'figures', totals));
 }
@@ -42,7 +55,7 @@ export function attentionList(view: View): Child {
   const rows = [...Map.groupBy(view.report.attention, ({ concern }) => concern)].map(([concern, items]) => {
     const { severity, title, remedy } = CONCERNS[concern];
     const list = h('ul');
-    const more = paged(view, list, items, FIRST_ITEMS, ({ about, message }) =>
+    const more = paged(view, list, items, FIRST_ITEMS[severity], ({ about, message }) =>
       h('li', {}, h('strong', {}, about), ' ', message),
     );
     const tally = h('span', `count ${severity}`, `${number(items.length)} ${severity}`);
@@ -58,8 +71,19 @@ export function attentionList(view: View): Child {
 }
 
 /** How pressing the worst thing about each namespace is, as a position in SEVERITIES. */
-export function worstByNamespace({ attention }: Report): Map<string | undefined, number> {
-  return new Map(attention.toReversed().map(({ namespace, severity }) => [namespace, SEVERITIES.indexOf(severity)]));
+export function worstByNamespace({ attention, namespaces, containment }: Report): Map<string | undefined, number> {
+  // A way in that is cluster-wide is a way into every namespace.
+  const everywhere = attention.some(
+    ({ concern, namespace }) => !namespace && ['access', 'lockout', 'escalation'].includes(concern),
+  );
+  const marks = [
+    ...attention,
+    ...(everywhere ? namespaces : []).map(({ name }) => ({ namespace: name, severity: 'high' }) as const),
+    ...containment.flatMap(({ namespace, state }) =>
+      state === 'contained' ? [] : ({ namespace, severity: 'medium' } as const),
+    ),
+  ].map(({ namespace, severity }) => [namespace, SEVERITIES.indexOf(severity)] as const);
+  return new Map(marks.sort(([, one], [, other]) => other - one));
 }
 
 /** One square for each namespace, by team, coloured by the worst thing about it. */

@@ -59,7 +59,10 @@ export function revocationTimeline(view: View): Child {
   ]);
   const scale = tallest > MOST_MARKS ? `, at most ${number(tallest)} in ${span > 1 ? `${span} days` : 'a day'}` : '';
   const caption = h('div', 'caption', h('h3', {}, `When access was removed${scale}`), legend(Object.fromEntries(key)));
-  return [h('div', 'card figure', caption, h('div', 'scroll', chart)), sheetTable(view, 'revocations', revocations)];
+  return [
+    h('div', 'card figure wide', caption, h('div', 'scroll', chart)),
+    sheetTable(view, 'revocations', revocations),
+  ];
 }
 
 function marks(lines: readonly RevocationLine[], x: number, floor: number): Child {

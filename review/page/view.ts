@@ -1,6 +1,4 @@
-import type { Section } from '../concerns.ts';
 import type { Report } from '../report.ts';
-import { type Item, rowsOf } from '../sheets.ts';
 import { append, type Child, h, number } from './dom.ts';
 
 /** What each part of the page is drawn from. */
@@ -10,11 +8,11 @@ export interface View {
   readonly searching: boolean;
   /** On paper nothing can be opened, so everything is laid out. */
   readonly printing: boolean;
+  /** On a phone the pictures are hidden, and their tables take their place. */
+  readonly narrow: boolean;
   search(text: string): void;
 }
 
-/** Keeps the printout of a large fleet to a size that a browser can lay out. */
-const PRINTED = 200;
 const GROWTH = 4;
 
 /** Draws the first few items into `parent`, and returns a button that draws more on demand. */
@@ -30,12 +28,9 @@ export function paged<T>(
   const showUpTo = (end: number): void => {
     append(parent, items.slice(shown, end).map(draw));
     shown = Math.min(end, items.length);
-    const left = number(items.length - shown);
-    button.textContent = view.printing
-      ? `${left} more are not printed. Review one team, or use -o csv.`
-      : `Show more (${left} left)`;
+    button.textContent = `Show more (${number(items.length - shown)} left)`;
   };
-  showUpTo(view.printing ? PRINTED : first);
+  showUpTo(view.printing ? items.length : first);
   button.addEventListener('click', () => {
     const next = parent.children.length;
     showUpTo(shown + Math.min(shown * GROWTH, 500));
@@ -54,39 +49,4 @@ export function searchLink(view: View, text: string, ...children: Child[]): HTML
   const button = h('button', { class: 'link', type: 'button', title: `Search for ${text}` }, children);
   button.addEventListener('click', () => view.search(text));
   return button;
-}
-
-/** Returns a function that narrows a report to the items with every word of a query. `team:NAME` matches one team. */
-export function searcher(report: Report, sections: readonly Section[]): (query: string) => Report {
-  const texts = new WeakMap<object, string>();
-  const textOf = (section: Section, item: Item<Section>): string => {
-    const text =
-      texts.get(item) ??
-      [rowsOf(section, [item]).flat().join(' '), ...teamsOf(item).map((team) => `team:${team}`), '']
-        .join('\n')
-        .toLowerCase();
-    texts.set(item, text);
-    return text;
-  };
-  return (query) => {
-    const words = query.toLowerCase().match(/\S+/g) ?? [];
-    if (words.length === 0) return report;
-    const matches = (text: string): boolean =>
-      words.every((word) =>
-        word.startsWith('team:') ? text.includes(`\n${word}\n`) || text.includes('\nteam:*\n') : text.includes(word),
-      );
-    const narrowed = sections.map((section) => {
-      const items: readonly Item<Section>[] = report[section];
-      return [section, items.filter((item) => matches(textOf(section, item)))];
-    });
-    return { ...report, ...Object.fromEntries(narrowed) };
-  };
-}
-
-/** What is cluster-wide concerns every team. */
-function teamsOf(item: Item<Section>): (string | undefined)[] {
-  if ('from' in item) return [item.from.team, item.to.team];
-  if ('team' in item) return [item.team];
-  if ('request' in item && typeof item.request === 'object') return [item.request.team];
-  return 'namespace' in item ? [item.namespace] : ['*'];
 }

@@ -26,6 +26,8 @@ interface Options {
    * and requests wait for their pods all the same. Otherwise they do not, as under `berth dev`.
    */
   pods?: 'run' | 'awaited';
+  /** The API server knows the user `AUDITED`, and writes audit.log into the cluster's folder. */
+  audited?: boolean;
 }
 
 export type Berth = Awaited<ReturnType<typeof startBerth>>;
@@ -49,8 +51,9 @@ export async function startBerth({
   controller = true,
   guard = true,
   pods,
+  audited,
 }: Options = {}) {
-  const cluster = await startTestCluster({ pods: pods === 'run' });
+  const cluster = await startTestCluster({ pods: pods === 'run', audited });
   const proxy = await startProxy(cluster);
   const admin = adminOf(cluster);
   const client = await KubeClient.connect({ kubeconfig: cluster.kubeconfig });

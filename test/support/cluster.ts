@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import { request as httpRequest } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
@@ -14,6 +14,8 @@ import { type Call, call } from '../../local/request.ts';
 import { startPodCluster } from './pods/node.ts';
 import { type RunOptions, run } from './run.ts';
 
+export const AUDITED = { name: 'lee@example.com', token: randomUUID() };
+
 export type TestCluster = Awaited<ReturnType<typeof startTestCluster>>;
 
 /** One cluster for a test file. Call it at the top; the result is filled in before later hooks and tests run. */
@@ -26,8 +28,17 @@ export function useCluster(options?: ClusterOptions): TestCluster {
   return cluster;
 }
 
-export async function startTestCluster(options?: ClusterOptions & { pods?: boolean }) {
-  const cluster = await (options?.pods ? startPodCluster() : startCluster(options));
+export async function startTestCluster(options?: ClusterOptions & { pods?: boolean; audited?: boolean }) {
+  const audit = ['--audit-policy-file=audit.json', '--audit-log-path=audit.log'];
+  const apiServerFlags = [...(options?.apiServerFlags ?? [])];
+  const cluster = await (options?.pods ? startPodCluster() : startCluster({ ...options, apiServerFlags }));
+  if (options?.audited) {
+    const policy = { apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules: [{ level: 'Metadata' }] };
+    writeFileSync(join(cluster.directory, 'audit.json'), JSON.stringify(policy));
+    appendFileSync(join(cluster.directory, FILES.tokens), `${AUDITED.token},${AUDITED.name},lee,night-shift\n`);
+    apiServerFlags.push(...audit);
+    await cluster.restartApiServer();
+  }
   const env = {
     KUBECONFIG: cluster.kubeconfig,
     KUBECACHEDIR: join(cluster.directory, 'kubectl-cache'),

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import pg from 'pg';
 import { afterAll, beforeAll } from 'vitest';
-import { outsideId } from '../../controller/outside/call.ts';
+import { outsideId } from '../../engine/render/child.ts';
 import { startPostgres } from '../../local/postgres.ts';
 import type { Berth } from './berth.ts';
 

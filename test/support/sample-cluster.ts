@@ -54,7 +54,9 @@ export class Sample {
   constructor(platform = defaults) {
     this.#platform = platform;
     this.#fleet = new Fleet(platform, 'cluster', NOW - 40 * 86_400_000);
-    const roles = installObjects({ platform, bundle: '' }).filter(({ kind }) => kind === 'ClusterRole');
+    const installed = installObjects({ platform, bundle: '' });
+    this.add(...installed.filter(({ kind }) => kind.startsWith('ValidatingAdmission')));
+    const roles = installed.filter(({ kind }) => kind === 'ClusterRole');
     for (const role of roles.filter(({ aggregationRule }) => aggregationRule)) {
       const labels = role.aggregationRule.clusterRoleSelectors.flatMap(({ matchLabels }) => Object.keys(matchLabels));
       const parts = roles.filter(({ metadata }) => labels.some((label) => metadata.labels?.[label]));

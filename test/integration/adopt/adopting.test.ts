@@ -131,8 +131,7 @@ describe.concurrent('berth import', () => {
     const both = { podSelector: {}, policyTypes: ['Ingress', 'Egress'] };
     const itself = [{ podSelector: {} }];
     const dns = (...protocols) => ({
-      to: [{ namespaceSelector: {} }],
-      ports: protocols.map((protocol) => ({ protocol, port: 53 })),
+      ports: protocols.flatMap((protocol) => [53, 5353].map((port) => ({ protocol, port }))),
     });
     const fenced = (rule) => [
       policy('fence', { ...both, ingress: [{ from: itself }], egress: [{ to: itself }, rule] }),
@@ -192,6 +191,7 @@ describe.concurrent('berth import', () => {
       legacy('scaled', [deployment('web', 1, { limits: { cpu: '1', memory: '1Gi' } }), scaler('Deployment')]),
       legacy('rolled', [scaler('Rollout')]),
     ]);
+    await berth.apply(binding('workload-importer', 'berth:workload-reviewer', user('importer')));
     await berth.apply(binding('importer', 'berth:reviewer', user('importer')));
     await berth.allowed({ user: 'importer' }, undefined, 'list namespaces');
     const kubeconfig = berth.cluster.writeKubeconfig({ token: berth.cluster.adminToken, as: 'importer' });
@@ -287,15 +287,15 @@ describe.concurrent('berth import', () => {
       spec: deployment('lone', 1, { limits: { cpu: '2', memory: '1Gi' } }).spec.template.spec,
     };
     await legacy('modest', [deployment('plain', 2), deployment('hungry', 1, { requests: { memory: '1Gi' } })]);
+    await legacy('greedy', [deployment('vast', 1, { requests: { memory: '1Gi' }, limits: { memory: '12Gi' } })]);
     await legacy('tight', [pod]);
     await legacy('stored', [claim('200Gi')]);
     await legacy('huge', [deployment('big', 10, { limits: { cpu: '4', memory: '1Gi' } })]);
-    const all = await drafts('modest', 'tight', 'stored', 'huge', '-n', team);
-    expect(all.map(({ spec }) => spec.size)).toEqual(['UNDECIDED', 'medium', 'large', 'UNDECIDED']);
+    const all = await drafts('modest', 'tight', 'stored', 'huge', 'greedy', '-n', team);
+    expect(all.map(({ spec }) => spec.size)).toEqual(['UNDECIDED', 'medium', 'large', 'UNDECIDED', 'medium']);
     expect(all[0].says).toContain('write size: small');
-    expect(all[0].says).toContain('Deployment/plain (main) will get a default memory limit of 512Mi');
-    expect(all[0].says).toContain('Deployment/hungry (main) WILL BE REFUSED');
-    expect(all.map(({ says }) => says.includes('too small'))).toEqual([false, false, false, true]);
+    expect(all[0].says).toContain('Deployment/plain (main) will get a default memory limit of 4Gi');
+    expect(all.map(({ says }) => says.includes('too small'))).toEqual([false, false, false, true, false]);
     expect(all[3].says).toContain('requests.cpu is 40 of 16');
   });
 

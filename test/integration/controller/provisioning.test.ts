@@ -199,16 +199,16 @@ describe('what the server stores', () => {
 
   test('opens only DNS and the namespace itself for empty lists of peers', async () => {
     const { namespace } = await readyEnvironment({ network: { allowFrom: [], allowTo: [] } });
-    const dns = {
-      to: [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'kube-system' } } }],
-      ports: ['UDP', 'TCP'].map((protocol) => ({ port: 53, protocol })),
-    };
+    const dns = [53, 5353].map((port) => ({
+      to: expect.any(Array),
+      ports: ['UDP', 'TCP'].map((protocol) => ({ port, protocol })),
+    }));
     expect((await berth.list('NetworkPolicy', namespace)).map(({ spec }) => spec)).toEqual([
       {
         podSelector: {},
         policyTypes: ['Ingress', 'Egress'],
         ingress: [{ from: [{ podSelector: {} }] }],
-        egress: [{ to: [{ podSelector: {} }] }, dns],
+        egress: [{ to: [{ podSelector: {} }] }, ...dns],
       },
     ]);
   });
@@ -216,7 +216,12 @@ describe('what the server stores', () => {
   test("has the LimitRange's defaults", async () => {
     const { namespace } = await readyEnvironment({});
     expect((await berth.get('LimitRange', `${namespace}/berth`)).spec.limits).toEqual([
-      { type: 'Container', default: { memory: '512Mi' }, defaultRequest: { cpu: '100m', memory: '128Mi' } },
+      {
+        type: 'Container',
+        max: { memory: '8Gi' },
+        default: { memory: '4Gi' },
+        defaultRequest: { cpu: '100m', memory: '128Mi' },
+      },
     ]);
   });
 

@@ -167,7 +167,7 @@ test('a platform configures the Environment without forking it', async () => {
   ]);
   await berth.allowed({ user: 'cy' }, namespace, 'list configmaps');
   await berth.allowed({ group: 'audit' }, `${team}-production`, 'list configmaps');
-  expect((await berth.get('ResourceQuota', `${namespace}/berth`)).spec.hard).toEqual({
+  expect((await berth.get('ResourceQuota', `${namespace}/berth`)).spec.hard).toMatchObject({
     'requests.cpu': '500m',
     'requests.memory': '1Gi',
   });

@@ -30,7 +30,7 @@ describe.concurrent('a webhook', () => {
     ['NetworkPolicy', 'spec.egress', merging('spec', { egress: [{}] })],
     ['NetworkPolicy', 'spec.podSelector', merging('spec.podSelector.matchLabels', { app: 'none' })],
     ['ResourceQuota', 'requests.cpu', merging('spec.hard', { 'requests.cpu': '64' })],
-    ['LimitRange', 'memory', (range) => Object.assign(range.spec.limits[0].default, { memory: '64Gi' })],
+    ['LimitRange', 'memory', (range) => Object.assign(range.spec.limits[0].default, { memory: '6Gi' })],
     ['Namespace', ENFORCE, merging('metadata.labels', { [ENFORCE]: 'privileged' })],
   ])(
     'that loosens a %s at %s stalls the request, and nobody is bound until it stops',

@@ -128,10 +128,10 @@ test("the Deployment's own command serves a custom kind, unprivileged, from a re
     cpSync(join(clone, name), join(image, name), { recursive: true });
   await shell(image, 'npm ci --omit=dev --ignore-scripts');
   for (const { name, mountPath } of volumeMounts) {
-    const { configMap } = pod.volumes.find((volume) => volume.name === name);
+    const { projected } = pod.volumes.find((volume) => volume.name === name);
     writeFiles(
       join(image, mountPath),
-      (await get(`/api/v1/namespaces/berth-system/configmaps/${configMap.name}`)).data,
+      (await get(`/api/v1/namespaces/berth-system/configmaps/${projected.sources[0].configMap.name}`)).data,
     );
   }
   const token = await cluster.tokenFor('berth-system', pod.serviceAccountName);

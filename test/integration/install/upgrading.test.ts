@@ -5,8 +5,10 @@ import { describe, expect, test } from 'vitest';
 import { pluralOf } from '../../../apis/resources.ts';
 import { ACCESS_PLATFORM, recordOf } from '../../support/access.ts';
 import { useBerth } from '../../support/berth.ts';
+import { openPaths } from '../../support/network.ts';
 import { berth as command, ROOT } from '../../support/run.ts';
 import { eventually } from '../../support/wait.ts';
+import { pod, service } from '../../support/workloads.ts';
 
 /** One folder for each format: what a release stored, and the example requests that it shipped. */
 const FIXTURES = join(ROOT, 'test/fixtures');
@@ -36,7 +38,7 @@ describe.for(readdirSync(FIXTURES))('on a cluster that a release filled in %s', 
     return questions.filter((_, index) => answers[index]).map((question) => JSON.stringify(question));
   }
 
-  test("today's controller changes nobody's access, and no namespace, guardrail or Revocation", async () => {
+  test("today's controller changes nobody's access and no Revocation, and of a namespace only its guardrails", async () => {
     for (const object of stored) {
       const group = object.apiVersion.startsWith('berth.dev/') ? 'berth.dev/' : '';
       await berth.cluster.store(`${group}${pluralOf(object.kind)}/${idOf(object)}`, object);
@@ -46,19 +48,66 @@ describe.for(readdirSync(FIXTURES))('on a cluster that a release filled in %s', 
       for (const { kind, name } of subjects)
         await berth.allowed({ [kind.toLowerCase()]: name }, metadata.namespace, probe);
     }
-    const unchanging = ['Namespace', 'NetworkPolicy', 'LimitRange', 'ConfigMap', 'Revocation'].flatMap(ofKind);
-    const [accessBefore, before] = [await access(), await read(unchanging)];
+    const isRetained = ({ metadata }) => (metadata.namespace ?? metadata.name) === 'shop-retained';
+    const unchanging = [
+      ...['ConfigMap', 'Revocation'].flatMap(ofKind),
+      ...stored.filter(isRetained).filter(({ kind }) => kind !== 'ResourceQuota'),
+    ];
+    const namespaces = async () =>
+      (await read(ofKind('Namespace'))).map(({ metadata: { uid, labels, annotations } }) => {
+        const { fences, rendered, ...record } = JSON.parse(annotations['berth.dev/record']);
+        return { uid, labels, record };
+      });
+    const paths = () => Promise.all(ofKind('Namespace').map((namespace) => openPaths(berth, idOf(namespace))));
+    // More than today's small size has room for.
+    await eventually(() => berth.apply(service('shop-live/edge', { type: 'LoadBalancer' })));
+    await eventually(() =>
+      berth.apply(pod('shop-live/scratch', {}, { resources: { requests: { 'ephemeral-storage': '100Gi' } } })),
+    );
+    const [accessBefore, before, namespacesBefore, pathsBefore] = [
+      await access(),
+      await read(unchanging),
+      await namespaces(),
+      await paths(),
+    ];
     expect(before).not.toContain(undefined);
 
-    const writes = await berth.writesDuring(() => berth.restart());
-    for (const owner of ['Team', 'Environment', 'Pass', 'Lockout'].flatMap(ofKind))
-      await berth.ready(owner.kind, idOf(owner));
+    await berth.restart();
+    await eventually(async () => {
+      await berth.settled();
+      for (const request of ['Environment', 'Pass'].flatMap(ofKind))
+        expect((await berth.ready(request.kind, idOf(request))).status.rollout).toBeUndefined();
+    });
+    for (const owner of ['Team', 'Lockout'].flatMap(ofKind)) await berth.ready(owner.kind, idOf(owner));
+
     expect(await access()).toEqual(accessBefore);
     expect(await read(unchanging)).toEqual(before);
-    expect(writes.filter((write) => !write.endsWith('/status'))).toEqual([
-      'POST /apis/berth.dev/v1alpha1/revocations',
-      'PATCH /apis/rbac.authorization.k8s.io/v1/namespaces/shop-busy/rolebindings/berth%3Aviewer',
-    ]);
+    expect(await namespaces()).toEqual(namespacesBefore);
+    // `peer: internet` loses IPv6.
+    expect(await paths()).toEqual(pathsBefore.map((open) => open.filter((path) => !path.includes('::/0'))));
+    expect(berth.proxy.seen({ method: 'DELETE' })).toEqual([]);
+  });
+
+  test('what ran there can still be changed and rolled', async () => {
+    await berth.patch('Service', 'shop-live/edge', { spec: { selector: { app: 'next' } } });
+    await eventually(async () => {
+      const { spec } = await berth.get('ResourceQuota', 'shop-live/berth');
+      expect(spec.hard['requests.ephemeral-storage']).toBe('200Gi');
+    });
+    await eventually(() =>
+      berth.apply(pod('shop-live/next', {}, { resources: { requests: { 'ephemeral-storage': '100Gi' } } })),
+    );
+    await expect(berth.apply(service('shop-live/more', { type: 'LoadBalancer' }))).rejects.toThrow('exceeded quota');
+    await berth.settled();
+    expect(await berth.writesDuring(() => berth.restart())).toEqual([]);
+  });
+
+  test('its Lockout contains nothing until it is asked to', async () => {
+    const [name] = ofKind('Lockout').map(idOf);
+    expect((await berth.get('Lockout', name)).status.predatesContainment).toBe(true);
+    expect(berth.proxy.seen({ path: 'berth%3Acontainment' })).toEqual([]);
+    await berth.patch('Lockout', name, { spec: { contain: 'Safe' } });
+    expect((await berth.ready('Lockout', name)).status.predatesContainment).toBeUndefined();
   });
 
   test('the removal that was pending gets its Revocation', async () => {

@@ -42,7 +42,7 @@ test('the offboarding walk-through runs as written, shows what it says, and leav
   await follow(scene);
   await berth.allowed(leaver, 'billing-dev', 'get secrets');
 
-  expect(steps).toHaveLength(6);
+  expect(steps).toHaveLength(4);
   for (const step of steps) await follow(step);
   await berth.denied(leaver, 'billing-dev', 'get secrets');
   await berth.denied(leaver, 'billing-dev');

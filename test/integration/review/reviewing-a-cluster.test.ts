@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { ABILITIES } from '../../../engine/access/abilities.ts';
 import { describeResource } from '../../../engine/access/permissions.ts';
-import { ABILITIES } from '../../../review/model/abilities.ts';
 import type { Report } from '../../../review/report.ts';
 import { useBerth } from '../../support/berth.ts';
 import { HOSTILE_NAMES } from '../../support/hostile-names.ts';
@@ -76,6 +76,7 @@ async function meddle() {
     binding('elsewhere/admins', 'admin', [{ group: 'ops' }]),
     binding('auditors', 'view', [{ group: 'auditors' }]),
     binding('reviewer', 'berth:reviewer', [{ serviceAccount: 'default/reviewer' }]),
+    binding('workload-reviewer', 'berth:workload-reviewer', [{ serviceAccount: 'default/reviewer' }]),
   ];
   for (const object of objects) await berth.apply(object);
   // A client-side apply copies the value into an annotation, which even a metadata-only list returns.
@@ -101,7 +102,7 @@ beforeAll(async () => {
     await berth.apply(core('ServiceAccount', `default/${name}`));
     kubeconfigs[name] = berth.cluster.writeKubeconfig(await berth.cluster.tokenFor('default', name));
   }
-  await berth.allowed({ serviceAccount: 'default/reviewer' }, undefined, 'list namespaces');
+  await berth.allowed({ serviceAccount: 'default/reviewer' }, undefined, 'list pods');
   await berth.settled();
   report = await reviewed();
 });
@@ -168,7 +169,8 @@ describe('the access matrix', () => {
       'foreign *',
       'kubernetes *',
     ]);
-    expect(new Set(origins('berth-system/berth'))).toEqual(new Set(['controller *']));
+    // It is containing the leaver in shop-dev.
+    expect(new Set(origins('berth-system/berth'))).toEqual(new Set(['controller *', 'controller shop-dev']));
   });
 });
 
@@ -285,7 +287,8 @@ describe.concurrent('as a scheduled check', () => {
     [['--fail-on', 'residual', '--until', '2020-01-01'], 0, ''],
     [['--fail-on', 'overdue,stalled'], 0, ''],
     [['--fail-on', 'high', '--request', 'shop/old'], 0, ''],
-    [['--fail-on', 'access', '--user', 'lapsed'], 0, ''],
+    [['--fail-on', 'access', '--user', 'lapsed', '--group', 'alumni'], 0, ''],
+    [['--fail-on', 'access', '--user', 'lapsed'], 1, 'Failing on: groups (1 line).'],
     [['--fail-on', 'high', '--team', 'shpo'], 2, 'error: There is no Team shpo'],
   ])('%j exits with %i', async (args, expected, message) => {
     const { code, stderr } = await review(args);

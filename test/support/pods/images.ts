@@ -66,7 +66,11 @@ export async function assembleImages(folder: string): Promise<string> {
     layer('node', await nodeLayer()),
     layer('berth', packageLayer()),
   ]);
-  const untilStopped = (command: string) => ({ User: '1000', Env: ['PATH=/bin'], Cmd: ['sh', '-c', `trap exit TERM; ${command} & wait`] });
+  const untilStopped = (command: string) => ({
+    User: '1000',
+    Env: ['PATH=/bin'],
+    Cmd: ['sh', '-c', `trap exit TERM; ${command} & wait`],
+  });
   const images = [
     { name: WEB_IMAGE, layers: [shell], config: untilStopped('httpd -f -p 8080') },
     { name: PAUSE_IMAGE, layers: [shell], config: untilStopped('sleep 86400') },

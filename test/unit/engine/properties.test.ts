@@ -172,6 +172,7 @@ describe('stored data of format 1 opens', () => {
     expect(recordedUsage(opened)).toEqual({
       environments: 1n,
       databases: 0n,
+      quota: { pods: 20_000_000_000n },
       cpu: 2_000_000_000n,
       memory: 2n ** 32n * 1_000_000_000n,
     });

@@ -3,6 +3,7 @@ import { toHtml } from '../../../review/formats/html.ts';
 import { buildReport } from '../../../review/model/build.ts';
 import { useChromium } from '../../support/chromium.ts';
 import { AS_SHOWN, HOSTILE_NAMES, hostileSample } from '../../support/hostile-names.ts';
+import { manifest } from '../../support/offline.ts';
 import { binding, Sample } from '../../support/sample-cluster.ts';
 import { largeFleet, smallFleet } from '../../support/sample-fleets.ts';
 import { eventually } from '../../support/wait.ts';
@@ -168,4 +169,100 @@ test('the page for 1,000 environments draws a small part of them, and search rea
       expect.stringContaining('search-ops-app19'),
     ]),
   );
+});
+
+describe('as a reviewer uses it', () => {
+  const LEAVER = { user: 'leaver@example.com' };
+  /** A locked-out person whose group gets into all of 30 environments. */
+  function leaky() {
+    const sample = new Sample()
+      .team('shop')
+      .add(manifest('Lockout', 'leaver', { subject: LEAVER, groups: ['shop-devs'] }));
+    for (let n = 0; n < 30; n++)
+      sample.environment(`shop/app${n}`, { access: [{ group: 'shop-devs', role: 'developer' }] });
+    return sample;
+  }
+  const searched = async (page, query: string) => {
+    await page.getByRole('searchbox').fill(query);
+    await eventually(async () => expect(await page.getByRole('status').innerText()).toContain(query));
+  };
+
+  test('every namespace that a locked-out person enters is marked, listed and found by their name', async () => {
+    const page = await pageOf(leaky());
+    expect(await page.locator('.fleet i.high').count()).toBe(30);
+    while (await page.locator('.concern .more').first().isVisible())
+      await page.locator('.concern .more').first().click();
+    expect(await page.locator('.concern').first().locator('li').count()).toBe(30);
+    await searched(page, LEAVER.user);
+    expect(await page.locator('#access summary .tally').innerText()).toBe('30');
+  });
+
+  test("search knows tiers and levels, and a namespace's findings, exceptions and cluster-wide access", async () => {
+    const page = await open(toHtml(small));
+    expect(await page.locator('.figures div', { hasText: 'Grants' }).locator('dd').innerText()).toBe(
+      await page.locator('#access summary .tally').innerText(),
+    );
+    await searched(page, 'production write');
+    expect(await drawnGrants(page)).toContain('oncall@example.com payments-checkout-prod developer');
+    expect((await drawnGrants(page)).join()).not.toMatch(/viewer|checkout-dev/);
+    await searched(page, 'payments-checkout-prod');
+    expect(await page.locator('#exceptions').innerText()).toContain('checkout-incident');
+    expect(await page.locator('.everywhere').innerText()).toContain('platform-admins');
+    await searched(page, 'storefront-web');
+    expect(await page.locator('#findings').innerText()).toContain('production-write-access');
+  });
+
+  test('Back undoes a search, and returns to the same place with the same focus', async () => {
+    const page = await open(toHtml(small));
+    await page.getByRole('button', { name: 'storefront-devs' }).first().focus();
+    const place = () => page.evaluate(() => [scrollY, document.activeElement.textContent.slice(0, 15)]);
+    const before = await place();
+    await page.keyboard.press('Enter');
+    expect([
+      await page.getByRole('searchbox').inputValue(),
+      await page.evaluate(() => document.activeElement.id),
+    ]).toEqual(['storefront-devs', 'access']);
+    await page.goBack();
+    await eventually(async () =>
+      expect([await page.getByRole('searchbox').inputValue(), await place()]).toEqual(['', before]),
+    );
+    expect(before[0]).toBeGreaterThan(0);
+  });
+
+  test('at 390 px nothing scrolls sideways, the words are explained, and a one-sided path names its closed end', async () => {
+    const page = await open(toHtml(small), { viewport: { width: 390, height: 800 } });
+    expect(
+      await page
+        .locator('main .scroll')
+        .evaluateAll((all) => all.filter((one) => one.scrollWidth > one.clientWidth).length),
+    ).toBe(0);
+    expect(await page.locator('#revocations .glossary').innerText()).toContain('GroupsUnchecked: out by name');
+    expect(
+      await page.locator('#network tr', { hasText: 'one-sided' }).locator('[data-column="Closed at"]').innerText(),
+    ).toBe('payments-checkout-dev');
+    expect(await page.locator('#containment').innerText()).toContain('storefront-staging');
+  });
+
+  test('a printout has every row, and its line to sign says of whom, where and when', async () => {
+    const sample = largeFleet(120).add(
+      binding('system:dns', 'view', [{ user: 'system:dns' }], {
+        labels: { 'kubernetes.io/bootstrapping': 'rbac-defaults' },
+      }),
+    );
+    const report = buildReport(sample.inventory(), {});
+    const page = await open(toHtml(report));
+    await page.evaluate(() => dispatchEvent(new Event('beforeprint')));
+    const rows = (section: string) => page.locator(`#${section} .sheet tbody tr`).count();
+    expect([await rows('access'), await rows('fields'), await page.locator('.more').count()]).toEqual([
+      report.access.length,
+      report.fields.length,
+      0,
+    ]);
+
+    const personal = await pageOf(smallFleet(), LEAVER);
+    await personal.emulateMedia({ media: 'print' });
+    expect(await personal.locator('.signature').innerText()).toMatch(
+      /kubernetes\.example\.com, .* UTC, user leaver@example\.com.*Signature/s,
+    );
+  });
 });

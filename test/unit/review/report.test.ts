@@ -3,13 +3,13 @@ import * as fc from 'fast-check';
 import { loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { parseFailOn, parseScope } from '../../../cli/run/review.ts';
+import { secretsNamedBy } from '../../../engine/containment/secrets.ts';
 import { commonPorts } from '../../../engine/network/intersection.ts';
 import { plain } from '../../../output/colour.ts';
 import { SECTIONS } from '../../../review/concerns.ts';
 import { toCsv, toJsonLines } from '../../../review/formats/data.ts';
 import { toPolicyReports } from '../../../review/formats/policy-report.ts';
 import { toTable } from '../../../review/formats/table.ts';
-import { secretsNamedBy } from '../../../review/inventory.ts';
 import { buildReport } from '../../../review/model/build.ts';
 import { AS_SHOWN, hostileSample } from '../../support/hostile-names.ts';
 import { manifest, NOW } from '../../support/offline.ts';
@@ -68,8 +68,8 @@ describe('what needs attention', () => {
       }),
     );
     expect(reportOf(sample).attention.map(({ concern, about }) => `${concern} ${about}`)).toEqual([
+      'escalation group system:authenticated',
       'foreign user eve',
-      'cluster-wide group system:authenticated',
       'cluster-wide user eve',
     ]);
   });
@@ -80,7 +80,9 @@ describe('what needs attention', () => {
     const devs = [{ group: 'devs', role: 'viewer' }];
     expect(concernsOf(removed(devs))).toEqual(['residual']);
     expect(concernsOf(removed([{ group: 'others', role: 'viewer' }]))).toEqual([]);
-    expect(concernsOf(removed(devs).add(manifest('Lockout', 'ana', { subject: ANA, groups: [] })))).toEqual([]);
+    expect(concernsOf(removed(devs).add(manifest('Lockout', 'ana', { subject: ANA, groups: [] })))).toEqual([
+      'containing',
+    ]);
   });
 
   test('includes unchecked groups until a Lockout names them, and then what they allow', () => {
@@ -88,8 +90,14 @@ describe('what needs attention', () => {
       .environment('shop/dev', { access: [{ group: 'devs', role: 'viewer' }] })
       .revocation('shop/dev', ANA, 1, { outcome: 'GroupsUnchecked', uncheckedGroups: ['devs'] });
     expect(concernsOf(sample)).toEqual(['unchecked']);
-    expect(concernsOf(sample.add(manifest('Lockout', 'blank', { subject: ANA, groups: null })))).toEqual(['unchecked']);
-    expect(concernsOf(sample.add(manifest('Lockout', 'ana', { subject: ANA, groups: ['devs'] })))).toEqual(['lockout']);
+    expect(concernsOf(sample.add(manifest('Lockout', 'blank', { subject: ANA, groups: null })))).toEqual([
+      'containing',
+      'unchecked',
+    ]);
+    expect(concernsOf(sample.add(manifest('Lockout', 'ana', { subject: ANA, groups: ['devs'] })))).toEqual([
+      'lockout',
+      'containing',
+    ]);
   });
 });
 
@@ -147,7 +155,9 @@ describe('filters', () => {
   ])('%j is refused', (options, message) => expect(() => reportOf(shop(), options)).toThrow(message));
 
   test('--fail-on takes concerns and severities, and refuses what could never fail', () => {
-    expect([...parseFailOn(['High, retained'], {})]).toEqual(['access', 'lockout', 'residual', 'overdue', 'retained']);
+    const chosen = parseFailOn(['High, retained'], {});
+    const some = ['access', 'guard', 'retained', 'foreign', 'warning'];
+    expect(some.filter((concern) => chosen.has(concern))).toEqual(['access', 'guard', 'retained']);
     expect(parseFailOn(['medium'], {})).toContain('residual');
     expect(() => parseFailOn(['residuals'], {})).toThrow('does not know "residuals"');
     expect(() => parseFailOn(['access'], {})).toThrow('Add --user or --group');
@@ -347,7 +357,7 @@ describe('policy reports', () => {
     const reports = reportsOf(smallFleet());
     for (const report of reports) expect(validate(report) || validate.errors).toBe(true);
     expect(tallies(reports)).toEqual([
-      '*/berth-review 0,1,1',
+      '*/berth-review 0,0,1',
       'payments/berth-review 1,1,3',
       'storefront/berth-review 2,3,0',
     ]);

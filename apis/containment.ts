@@ -1,0 +1,44 @@
+import { ANNOTATIONS, jsonAnnotation, RBAC_PREFIX } from './marks.ts';
+import { isRecord, type KubeObject } from './object.ts';
+
+/** The ClusterRole that the controller binds to itself in one namespace, for as long as it contains that. */
+export const CONTAINMENT_ROLE = `${RBAC_PREFIX}containment`;
+/** With a second colon, so that it cannot be taken for the binding of a role. */
+export const CONTAINMENT_BINDING = `${CONTAINMENT_ROLE}:controller`;
+
+/** Something that a locked-out subject may still hold. */
+export interface Left {
+  /** As `Kind/name`. */
+  readonly object: string;
+  readonly why: string;
+  readonly who: 'Berth' | 'the team' | 'the platform team' | 'security';
+}
+
+/** How far a namespace is contained. It is kept on the namespace, as JSON in an annotation. */
+export interface Containment {
+  /** Every removal that was verified before this time is contained. */
+  readonly upTo?: string;
+  readonly round?: Round;
+}
+
+/** A containment that is under way. It covers the removals that were verified before `since`. */
+export interface Round {
+  readonly since: string;
+  readonly force: boolean;
+  /** A generated credential that is not newer than this is replaced. */
+  readonly rotateAfter: string;
+  /** An old pod or token could read the new credentials, so they are replaced once more when those are gone. */
+  readonly rotateAgain?: boolean;
+  /** Since when no old pod or token is left. Missing while one is. */
+  readonly endedAt?: string;
+  /** By name, a fingerprint of each Secret that only its owner can change. Past a limit, `*` stands for the rest. */
+  readonly secrets: Readonly<Record<string, string>>;
+  /** The first of what is left. */
+  readonly left: readonly Left[];
+  readonly leftCount: number;
+}
+
+export function readContainment(namespace: KubeObject | undefined): Containment {
+  const stored = namespace && jsonAnnotation(namespace, ANNOTATIONS.containment);
+  return isRecord(stored) ? stored : {};
+}

@@ -1,0 +1,221 @@
+import type { Containment, Left, Round } from '../../apis/containment.ts';
+import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
+import type { RbacRole } from '../../apis/rbac.ts';
+import { isA, PODS, ROLES, SERVICE_ACCOUNTS } from '../../apis/resources.ts';
+import { formatTime } from '../../apis/time.ts';
+import { allowsSome, holdingsOf, MINT_TOKENS } from '../access/abilities.ts';
+import { clusterRules, identitiesOf, waysIn } from '../access/reach.ts';
+import type { ChangeSet, ContainmentOperation } from '../lifecycle/change-set.ts';
+import type { Snapshot } from '../snapshot.ts';
+import { createdAt, podsIn, replacements, WORKLOAD_TYPES } from './pods.ts';
+import {
+  forItsOwner,
+  isToken,
+  type KnownSecret,
+  obstacleToRotating,
+  replaceableKeys,
+  rotatedAt,
+  secretsNamedBy,
+} from './secrets.ts';
+import type { Task } from './task.ts';
+
+/** What a namespace holds, as it was just read from the API server. */
+export interface Holdings {
+  /** Its pods, workloads, Roles and service accounts. */
+  readonly objects: readonly KubeObject[];
+  readonly secrets: readonly KnownSecret[];
+}
+
+/** The types of `Holdings.objects`. */
+export const CONTAINED_TYPES = [PODS, ...WORKLOAD_TYPES, ROLES, SERVICE_ACCOUNTS];
+
+/** The API server believes a token for 10 seconds after it last checked it. */
+const TOKEN_CACHE_MS = 11_000;
+/** How long the pods that use a new password wait for its system to confirm it. Their sessions end regardless after that. */
+const CONFIRMATION_MS = 30_000;
+const LISTED = 20;
+const FINGERPRINTS = 300;
+
+/**
+ * The next steps in containing a namespace: delete its token Secrets, replace its generated credentials, and replace its
+ * pods. Each follows from what is stored, so a restarted controller goes on where it was. Gives what is left.
+ */
+export function contain(changes: ChangeSet, task: Task, holdings: Holdings, snapshot: Snapshot): readonly Left[] {
+  const { live, state, exposures } = task;
+  const store = (containment: Containment): void => {
+    if (JSON.stringify(containment) === JSON.stringify(state)) return;
+    changes.add({
+      step: 'progress',
+      type: 'record-containment',
+      live,
+      containment,
+      reason: 'its containment has moved on',
+    });
+  };
+  if (!state.round || exposures.some(({ round }) => !round)) {
+    store({ ...state, round: begin(task, holdings, snapshot) });
+    changes.again = 'now';
+    return [{ object: nameOf(live), why: 'It has just begun.', who: 'Berth' }];
+  }
+
+  const { left, ...round } = advance(changes, task, state.round, holdings, snapshot);
+  const busy = left.some(({ who }) => who === 'Berth');
+  // Without a Lockout, only what Berth has begun is finished: a pod must not be left with a password that was replaced.
+  if (left.length === 0 || (exposures.length === 0 && !busy)) {
+    store({ upTo: left.length === 0 && exposures.length > 0 ? round.since : state.upTo });
+    changes.again = 'now';
+    return [];
+  }
+  store({ ...state, round: { ...round, left: left.slice(0, LISTED), leftCount: left.length } });
+
+  // Nothing here is watched, so it is read again: often at first, and then ever more rarely.
+  const age = snapshot.now - Date.parse(round.since);
+  changes.wakeAt(snapshot.now + Math.min(busy ? Math.max(500, age / 30) : Math.max(2000, age / 10), 600_000), false);
+  return left;
+}
+
+export function begin({ force, live }: Task, { objects, secrets }: Holdings, snapshot: Snapshot): Round {
+  const since = formatTime(snapshot.now);
+  const generated = secrets.filter((secret) => replaceableKeys(secret).length > 0).map(({ metadata }) => metadata.name);
+  const pods = podsIn(objects);
+  // The kubelet updates a mounted Secret, so a session that is still open would see the new value.
+  const mounted = pods.some((pod) =>
+    secretsNamedBy(valueAt(pod, ['spec', 'volumes'])).some((name) => generated.includes(name)),
+  );
+  const holdsTokens = pods.length > 0 || secrets.some(isToken);
+  const theirs = secrets.filter(forItsOwner).map(({ metadata, fingerprint }) => [metadata.name, fingerprint]);
+  return {
+    since,
+    force,
+    rotateAfter: since,
+    rotateAgain:
+      (generated.length > 0 &&
+        (mounted || (holdsTokens && accountsReadSecrets(snapshot, live.metadata.name, objects)))) ||
+      undefined,
+    endedAt: holdsTokens ? undefined : formatTime(0),
+    secrets: Object.fromEntries([
+      ...theirs.slice(0, FINGERPRINTS),
+      ...(theirs.length > FINGERPRINTS ? [['*', '']] : []),
+    ]),
+    left: [],
+    leftCount: 0,
+  };
+}
+
+/** Whether a stolen token of one of the namespace's service accounts could read a Secret there. */
+function accountsReadSecrets(snapshot: Snapshot, namespace: string, objects: readonly KubeObject[]): boolean {
+  const accounts = objects
+    .filter((object) => isA(SERVICE_ACCOUNTS, object))
+    .map(({ metadata }) => ({ serviceAccount: `${namespace}/${metadata.name}` }));
+  return waysIn(
+    snapshot,
+    accounts.flatMap((account) => identitiesOf(account)),
+    namespace,
+  ).some(({ binding: { roleRef } }) => {
+    const role = objects.find((object) => isA(ROLES, object) && object.metadata.name === roleRef.name) as
+      | RbacRole
+      | undefined;
+    return holdingsOf(roleRef.kind === 'Role' ? (role?.rules ?? []) : clusterRules(snapshot, roleRef.name)).includes(
+      'Secrets',
+    );
+  });
+}
+
+/** Adds the actions that are due, and gives the round as it then stands. */
+export function advance(
+  changes: ChangeSet,
+  task: Task,
+  stored: Round,
+  { objects, secrets }: Holdings,
+  snapshot: Snapshot,
+): Round {
+  const { now } = snapshot;
+  const round = { ...stored, force: task.force };
+  const since = Date.parse(round.since);
+  const isOld = (object: KubeObject): boolean => createdAt(object) <= since;
+  // A subject that could only read Secrets was never in a pod. Its pods go only if they use a replaced credential.
+  const entered = task.exposures.some(({ mayHold }) => mayHold.includes('Sessions')) || task.exposures.length === 0;
+  const act = (operation: ContainmentOperation, reason: string): void =>
+    changes.add({ ...operation, step: 'contain', reason });
+
+  const tokens = secrets.filter((secret) => isToken(secret) && isOld(secret));
+  for (const live of tokens) act({ type: 'discard', live }, 'its token may have been copied');
+  const credentials = rotations(round, secrets, snapshot);
+  for (const live of credentials.due) act({ type: 'rotate', live }, 'its values may have been read');
+  const cutoffOf = (pod: KubeObject): number | undefined => {
+    const used = [...secretsNamedBy(pod.spec)];
+    if (used.some((name) => credentials.changing.has(name))) return undefined;
+    // A second more, for a pod that started while the Secret was being written.
+    const replaced = secrets.filter((secret) => used.includes(secret.metadata.name) && rotatedAt(secret) >= since);
+    return Math.max(entered ? since : 0, ...replaced.map((secret) => rotatedAt(secret) + 1000));
+  };
+  const pods = replacements({ objects, force: round.force, now, cutoffOf });
+  for (const { operations, why } of pods) for (const operation of operations) act(operation, why);
+
+  const mints = task.exposures.some(({ lost }) => allowsSome(lost, MINT_TOKENS));
+  const accounts = mints ? objects.filter((object) => isA(SERVICE_ACCOUNTS, object) && isOld(object)) : [];
+  const ways: Left[] = [
+    ...pods.map(({ operations, ...left }) => left),
+    ...tokens.map((token) => ({ object: nameOf(token), why: 'It is being deleted.', who: 'Berth' }) as const),
+    ...accounts.map(
+      (account) =>
+        ({
+          object: nameOf(account),
+          why: 'The subject could ask for tokens of it. Delete it, and create it again.',
+          who: 'the team',
+        }) as const,
+    ),
+  ];
+  const unchanged = secrets.filter(
+    ({ metadata: { name }, fingerprint }) =>
+      round.secrets[name] === fingerprint || ('*' in round.secrets && !Object.hasOwn(round.secrets, name)),
+  );
+  const left = [
+    ...ways,
+    ...credentials.left,
+    ...unchanged.filter(isOld).flatMap((secret) => forItsOwner(secret) ?? []),
+  ];
+
+  const endedAt = round.endedAt ?? (ways.length === 0 ? formatTime(now) : undefined);
+  if (endedAt === undefined) return { ...round, left };
+  const cached = now < Date.parse(endedAt) + TOKEN_CACHE_MS;
+  if (!cached && !round.rotateAgain) return { ...round, endedAt, left };
+  const why = cached
+    ? 'The API server may accept the old tokens for 10 more seconds.'
+    : 'An old pod could read the new credentials, so they are replaced once more.';
+  const next = cached ? {} : { rotateAfter: formatTime(now), rotateAgain: undefined };
+  return { ...round, ...next, endedAt, left: [{ object: nameOf(task.live), why, who: 'Berth' }, ...left] };
+}
+
+/** The generated Secrets to replace now, the names of those whose values are in flux, and what to say of them all. */
+function rotations({ rotateAfter }: Round, secrets: readonly KnownSecret[], snapshot: Snapshot) {
+  const after = Date.parse(rotateAfter);
+  const generated = secrets.filter((secret) => replaceableKeys(secret).length > 0 && createdAt(secret) <= after);
+  const { done = [], stale = [] } = Object.groupBy(generated, (secret) =>
+    rotatedAt(secret) >= after ? 'done' : 'stale',
+  );
+  const due = stale.filter((secret) => !obstacleToRotating(secret, snapshot));
+  const unconfirmed = done.filter(({ confirmed }) => confirmed === false);
+  // A controller that has just started has yet to hear from the system. To restart the pods now would restart them twice.
+  const awaited = stale.filter((secret) => obstacleToRotating(secret, snapshot)?.who === 'Berth');
+  const changing = [
+    ...due,
+    ...[...awaited, ...unconfirmed].filter(
+      (secret) => snapshot.now < Math.max(after, rotatedAt(secret)) + CONFIRMATION_MS,
+    ),
+  ];
+  const replacing = (secret: KnownSecret): Left => ({
+    object: nameOf(secret),
+    why: 'Its generated values are being replaced.',
+    who: 'Berth',
+  });
+  return {
+    due,
+    changing: new Set(changing.map(({ metadata }) => metadata.name)),
+    left: [
+      ...stale.map((secret) => obstacleToRotating(secret, snapshot) ?? replacing(secret)),
+      ...unconfirmed.map(replacing),
+    ],
+  };
+}
