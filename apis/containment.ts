@@ -18,6 +18,9 @@ export interface Left {
 export interface Containment {
   /** Every removal that was verified before this time is contained. */
   readonly upTo?: string;
+  /** The same for a subject that could enter pods, and for one that could ask for tokens. Those need more done. */
+  readonly podsUpTo?: string;
+  readonly accountsUpTo?: string;
   readonly round?: Round;
 }
 
@@ -25,10 +28,15 @@ export interface Containment {
 export interface Round {
   readonly since: string;
   readonly force: boolean;
+  /** Whether it replaces every pod, and whether it waits for the service accounts to be replaced. */
+  readonly pods: boolean;
+  readonly accounts: boolean;
   /** A generated credential that is not newer than this is replaced. */
   readonly rotateAfter: string;
   /** An old pod or token could read the new credentials, so they are replaced once more when those are gone. */
   readonly rotateAgain?: boolean;
+  /** Of `secrets`, those whose new values an old pod or token could read. Only a change after that counts. */
+  readonly exposed?: readonly string[];
   /** Since when no old pod or token is left. Missing while one is. */
   readonly endedAt?: string;
   /** By name, a fingerprint of each Secret that only its owner can change. Past a limit, `*` stands for the rest. */

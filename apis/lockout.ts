@@ -78,7 +78,7 @@ export const LOCKOUTS = defineKind({
       },
     ),
     formerClusterWide: listOf(
-      'The ClusterRoleBindings that once let the subject take something along. Berth does not contain those.',
+      'The bindings, cluster-wide or in a system namespace, that once let the subject take something along. Berth does not contain those.',
       {
         type: 'string',
       },

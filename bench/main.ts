@@ -2,13 +2,22 @@ import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { table } from '../output/table.ts';
 import { commands } from './commands.ts';
+import { audit, containment } from './containment.ts';
 import { fairness } from './fairness.ts';
 import { fleet, fleets } from './fleet.ts';
 import { ledger } from './ledger.ts';
 import { type Figures, median } from './measure.ts';
 import { throughput } from './throughput.ts';
 
-const SECTIONS: Record<string, () => Promise<Figures>> = { throughput, fairness, commands, fleets, ledger };
+const SECTIONS: Record<string, () => Promise<Figures>> = {
+  throughput,
+  fairness,
+  commands,
+  fleets,
+  ledger,
+  containment,
+  audit,
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

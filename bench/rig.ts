@@ -28,8 +28,11 @@ const GUARD_WARM_UP_MS = 2000;
 const resourceOf = (object: KubeObject): Resource => resourceNamed(typeOf(object));
 
 /** Runs `work` on a fresh cluster with Berth installed, the guard in force and the Teams filed. */
-export async function withRig<T>(work: (rig: Rig) => Promise<T>): Promise<T> {
-  const cluster = await startCluster();
+export async function withRig<T>(
+  work: (rig: Rig) => Promise<T>,
+  start: () => Promise<LocalCluster> = startCluster,
+): Promise<T> {
+  const cluster = await start();
   const rig = new Rig(cluster, await KubeClient.connect({ kubeconfig: cluster.kubeconfig }));
   try {
     await rig.install();

@@ -91,8 +91,8 @@ Examples:
   berth plan --delete teams/payments/team.yaml
   berth plan --platform berth.config.ts --fail-on access-loss
 
-It only reads: the ClusterRole berth:reviewer is enough. Exits with 1 if a file
-is invalid or --fail-on applies, and 2 if it could not run.`;
+It only reads. It needs the ClusterRole berth:reviewer, and for workloads
+berth:workload-reviewer. Exits with 1 if a file is invalid or --fail-on applies, and 2 if it could not run.`;
 
 const plan = define('plan', ALL, PLAN)
   .description('Show what would change in a cluster, access first')

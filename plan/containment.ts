@@ -12,7 +12,7 @@ import type { Removal } from '../engine/access/bindings.ts';
 import { knownRules } from '../engine/access/reach.ts';
 import { advance, begin, CONTAINED_TYPES } from '../engine/containment/contain.ts';
 import { heldRevocations } from '../engine/containment/exposure.ts';
-import { followIndirect } from '../engine/containment/indirect.ts';
+import { followIndirect, holdingsThrough } from '../engine/containment/indirect.ts';
 import { type KnownSecret, NOT_HELM_RELEASES, replaceableKeys, withoutValues } from '../engine/containment/secrets.ts';
 import { taskIn } from '../engine/containment/task.ts';
 import type { Fleet } from '../engine/fleet.ts';
@@ -41,18 +41,31 @@ export async function foreseeContainment(
   fleet: Fleet,
   lockouts: readonly Lockout[],
 ): Promise<Plan['containment']> {
-  for (const lockout of lockouts) {
+  const open = lockouts.flatMap((lockout) => {
     const changes = new ChangeSet(ownerOf(lockout));
-    followIndirect(changes, lockout, fleet);
+    const { remaining } = followIndirect(changes, lockout, fleet);
     for (const action of changes.actions) foreseeEvidence(fleet, changes.owner, action);
-  }
+    const owner = `${lockout.kind} ${lockout.metadata.name}`;
+    return remaining
+      .filter((entry) => holdingsThrough(entry, fleet).length > 0)
+      .map(({ namespace = '', binding, through }) => {
+        const object = namespace ? `${binding} in ${namespace}` : binding;
+        return {
+          owner,
+          namespace,
+          change: 'leave',
+          object,
+          why: `It still lets the subject in, as ${through}.`,
+        } as const;
+      });
+  });
   const revocations = lockouts.flatMap(({ spec }) => heldRevocations(fleet, subjectKey(spec.subject)));
   const tasks = [...new Set(revocations.map(({ spec }) => spec.namespace))]
     .sort()
     .flatMap((name) => taskIn(fleet, name) ?? []);
   const objects = await readHoldings(reading, fleet, new Set(tasks.map(({ live }) => live.metadata.name)));
 
-  return tasks.flatMap((task) => {
+  const contained = tasks.flatMap((task) => {
     const namespace = task.live.metadata.name;
     const owner = readRecord(task.live)?.owner ?? ownerOf(task.live);
     const { secrets = [], others = [] } = Object.groupBy(objects.get(namespace) ?? [], (object) =>
@@ -88,6 +101,7 @@ export async function foreseeContainment(
     );
     return [...distinct.values()].map((step) => ({ ...whose, ...step }));
   });
+  return [...open, ...contained];
 }
 
 async function readHoldings(

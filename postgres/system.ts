@@ -105,6 +105,12 @@ async function shutOutGrantees({ client, id, name }: Writer): Promise<void> {
   );
   const grantees = ['PUBLIC', ...rows.map(({ grantee }) => client.escapeIdentifier(grantee))];
   await client.query(`REVOKE ALL ON DATABASE ${name} FROM ${grantees.join(', ')} CASCADE`);
+  // Before PostgreSQL 16, a login could also make another role a member of its own.
+  const members = await client.query<{ member: string }>(
+    'SELECT pg_get_userbyid(member) AS member FROM pg_auth_members WHERE pg_get_userbyid(roleid) = $1 AND pg_get_userbyid(member) <> current_user',
+    [id],
+  );
+  for (const { member } of members.rows) await client.query(`REVOKE ${name} FROM ${client.escapeIdentifier(member)}`);
   // Berth can end the sessions of its own logins and, as a member of pg_signal_backend, of any but a superuser.
   await client.query(
     `SELECT pg_terminate_backend(pid, 2000) FROM pg_stat_activity JOIN pg_roles ON pg_roles.oid = usesysid

@@ -13,6 +13,8 @@ export interface Audit {
   readonly activity: readonly ActivityLine[];
   /** How many lines name them, and are no audit event. */
   readonly damaged: number;
+  /** The other callers whose names contain theirs, as with an issuer's prefix. */
+  readonly namesakes: readonly string[];
 }
 
 interface AuditEvent {
@@ -88,7 +90,7 @@ function startsWithEvent(lines: Buffer, path: string): boolean {
   const first = lines.toString().trim().split(/\s*\n/, 2).filter(Boolean);
   if (first.length === 0 || first.some(parseEvent)) return first.length > 0;
   throw new UsageError(
-    `${path} is no audit log of an API server, which is UTF-8 with one JSON event on each line. Pipe a compressed or exported one through zcat or jq -c, into --audit-log -.`,
+    `${path} is no audit log of an API server, which is UTF-8 with one JSON event on each line. Pipe a compressed or exported one through zcat, iconv or jq -c, into --audit-log -.`,
   );
 }
 
@@ -101,6 +103,7 @@ class Tally {
   readonly #user: string;
   readonly #lines = new Map<string, { -readonly [Field in keyof ActivityLine]: ActivityLine[Field] }>();
   #groups?: Set<string>;
+  readonly #namesakes = new Set<string>();
   #damaged = 0;
 
   constructor(user: string) {
@@ -111,6 +114,7 @@ class Tally {
     if (!event) return void this.#damaged++;
     // What they did under another name is theirs, and so is what someone did under theirs. The groups are the caller's own.
     const own = event.user?.username === this.#user;
+    if (!own && event.user?.username?.endsWith(this.#user)) this.#namesakes.add(event.user.username);
     if (own) this.#groups = new Set(event.user?.groups).union(this.#groups ?? new Set());
     if (own || event.impersonatedUser?.username === this.#user) this.#count(event);
   }
@@ -136,6 +140,6 @@ class Tally {
       this.#groups &&
       [...this.#groups].filter((group) => !identityOf({ user: this.#user }).groups.includes(group)).sort();
     const activity = sortedBy(this.#lines.values(), ({ namespace, resource, verb }) => [namespace, resource, verb]);
-    return { groups, activity, damaged: this.#damaged };
+    return { groups, activity, damaged: this.#damaged, namesakes: [...this.#namesakes] };
   }
 }

@@ -506,7 +506,7 @@ export interface components {
             groups?: string[];
             /** @description The groups whose access is on record as lost: those in spec.formerGroups, and those that left spec.groups. */
             formerGroups?: string[];
-            /** @description The ClusterRoleBindings that once let the subject take something along. Berth does not contain those. */
+            /** @description The bindings, cluster-wide or in a system namespace, that once let the subject take something along. Berth does not contain those. */
             formerClusterWide?: string[];
             /** @description It was filed under a release that contained nothing, so it contains nothing until spec.contain is set. */
             predatesContainment?: boolean;

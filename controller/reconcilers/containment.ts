@@ -73,7 +73,8 @@ export async function reconcileContainment(
 
   const task = taskIn(snapshot, namespace);
   if (task?.early) return { type: 'done', wake: { at: snapshot.now + EARLY_MS, priority: 'edit' } };
-  if (task && !task.state.round && !turns.take(namespace)) return report.outcome;
+  const begins = task && (!task.state.round || task.exposures.some(({ round }) => !round));
+  if (begins && !turns.take(namespace)) return report.outcome;
   adjustRights(rights, snapshot, namespace, task !== undefined);
   await executor.execute(rights);
 

@@ -164,8 +164,18 @@ export async function attest(
 ): Promise<boolean> {
   const proof = await verify(reconcile, { removal, namespace, kept: [], regranted: [] });
   if (!proof) return askAgain(reconcile, removal);
-  const { id, subject, role, clusterRole, cause, by, removedAt } = removal;
-  const evidence = { subject, role, clusterRole: clusterRole || undefined, namespace, cause, by, removedAt, ...proof };
+  const { id, subject, role, clusterRole, cause, by, grantedAt, removedAt } = removal;
+  const evidence = {
+    subject,
+    role,
+    clusterRole: clusterRole || undefined,
+    namespace,
+    cause,
+    by,
+    grantedAt,
+    removedAt,
+    ...proof,
+  };
   await writeRevocation(reconcile, id, evidence, request);
   return true;
 }

@@ -1,10 +1,10 @@
 import type { Containment, Left, Round } from '../../apis/containment.ts';
-import { type KubeObject, nameOf } from '../../apis/object.ts';
+import { type KubeObject, nameOf, orNone } from '../../apis/object.ts';
 import { valueAt } from '../../apis/path.ts';
 import type { RbacRole } from '../../apis/rbac.ts';
 import { isA, PODS, ROLES, SERVICE_ACCOUNTS } from '../../apis/resources.ts';
 import { formatTime } from '../../apis/time.ts';
-import { allowsSome, holdingsOf, MINT_TOKENS } from '../access/abilities.ts';
+import { holdingsOf } from '../access/abilities.ts';
 import { clusterRules, identitiesOf, waysIn } from '../access/reach.ts';
 import type { ChangeSet, ContainmentOperation } from '../lifecycle/change-set.ts';
 import type { Snapshot } from '../snapshot.ts';
@@ -13,6 +13,7 @@ import {
   forItsOwner,
   isToken,
   type KnownSecret,
+  keepsValues,
   obstacleToRotating,
   replaceableKeys,
   rotatedAt,
@@ -63,7 +64,9 @@ export function contain(changes: ChangeSet, task: Task, holdings: Holdings, snap
   const busy = left.some(({ who }) => who === 'Berth');
   // Without a Lockout, only what Berth has begun is finished: a pod must not be left with a password that was replaced.
   if (left.length === 0 || (exposures.length === 0 && !busy)) {
-    store({ upTo: left.length === 0 && exposures.length > 0 ? round.since : state.upTo });
+    const { since, pods, accounts } = round;
+    const reached = { upTo: since, ...(pods && { podsUpTo: since }), ...(accounts && { accountsUpTo: since }) };
+    store({ ...state, round: undefined, ...(left.length === 0 && exposures.length > 0 && reached) });
     changes.again = 'now';
     return [];
   }
@@ -75,24 +78,31 @@ export function contain(changes: ChangeSet, task: Task, holdings: Holdings, snap
   return left;
 }
 
-export function begin({ force, live }: Task, { objects, secrets }: Holdings, snapshot: Snapshot): Round {
+export function begin({ force, live, exposures, state }: Task, holdings: Holdings, snapshot: Snapshot): Round {
+  const { objects, secrets } = holdings;
   const since = formatTime(snapshot.now);
-  const generated = secrets.filter((secret) => replaceableKeys(secret).length > 0).map(({ metadata }) => metadata.name);
   const pods = podsIn(objects);
-  // The kubelet updates a mounted Secret, so a session that is still open would see the new value.
-  const mounted = pods.some((pod) =>
-    secretsNamedBy(valueAt(pod, ['spec', 'volumes'])).some((name) => generated.includes(name)),
-  );
   const holdsTokens = pods.length > 0 || secrets.some(isToken);
-  const theirs = secrets.filter(forItsOwner).map(({ metadata, fingerprint }) => [metadata.name, fingerprint]);
+  const byToken = holdsTokens && accountsReadSecrets(snapshot, live.metadata.name, objects);
+  // The kubelet updates a mounted Secret, so a session that is still open would see the new value.
+  const mounted = new Set(pods.flatMap((pod) => [...secretsNamedBy(valueAt(pod, ['spec', 'volumes']))]));
+  const isExposed = ({ metadata }: KubeObject): boolean => byToken || mounted.has(metadata.name);
+  const owners = secrets.filter(forItsOwner);
+  const theirs = owners.map(({ metadata, fingerprint }) => [metadata.name, fingerprint]);
+  const needs = [...exposures, ...(state.round ? [state.round] : [])];
   return {
     since,
     force,
+    pods: needs.some(({ pods }) => pods),
+    accounts: needs.some(({ accounts }) => accounts),
     rotateAfter: since,
-    rotateAgain:
-      (generated.length > 0 &&
-        (mounted || (holdsTokens && accountsReadSecrets(snapshot, live.metadata.name, objects)))) ||
-      undefined,
+    rotateAgain: secrets.some((secret) => replaceableKeys(secret).length > 0 && isExposed(secret)) || undefined,
+    exposed: orNone(
+      owners
+        .slice(0, FINGERPRINTS)
+        .filter(isExposed)
+        .map(({ metadata }) => metadata.name),
+    ),
     endedAt: holdsTokens ? undefined : formatTime(0),
     secrets: Object.fromEntries([
       ...theirs.slice(0, FINGERPRINTS),
@@ -134,8 +144,6 @@ export function advance(
   const round = { ...stored, force: task.force };
   const since = Date.parse(round.since);
   const isOld = (object: KubeObject): boolean => createdAt(object) <= since;
-  // A subject that could only read Secrets was never in a pod. Its pods go only if they use a replaced credential.
-  const entered = task.exposures.some(({ mayHold }) => mayHold.includes('Sessions')) || task.exposures.length === 0;
   const act = (operation: ContainmentOperation, reason: string): void =>
     changes.add({ ...operation, step: 'contain', reason });
 
@@ -148,13 +156,13 @@ export function advance(
     if (used.some((name) => credentials.changing.has(name))) return undefined;
     // A second more, for a pod that started while the Secret was being written.
     const replaced = secrets.filter((secret) => used.includes(secret.metadata.name) && rotatedAt(secret) >= since);
-    return Math.max(entered ? since : 0, ...replaced.map((secret) => rotatedAt(secret) + 1000));
+    // A subject that could only read Secrets was never in a pod, so only those that use a replaced credential go.
+    return Math.max(round.pods ? since : 0, ...replaced.map((secret) => rotatedAt(secret) + 1000));
   };
   const pods = replacements({ objects, force: round.force, now, cutoffOf });
   for (const { operations, why } of pods) for (const operation of operations) act(operation, why);
 
-  const mints = task.exposures.some(({ lost }) => allowsSome(lost, MINT_TOKENS));
-  const accounts = mints ? objects.filter((object) => isA(SERVICE_ACCOUNTS, object) && isOld(object)) : [];
+  const accounts = round.accounts ? objects.filter((object) => isA(SERVICE_ACCOUNTS, object) && isOld(object)) : [];
   const ways: Left[] = [
     ...pods.map(({ operations, ...left }) => left),
     ...tokens.map((token) => ({ object: nameOf(token), why: 'It is being deleted.', who: 'Berth' }) as const),
@@ -167,25 +175,40 @@ export function advance(
         }) as const,
     ),
   ];
-  const unchanged = secrets.filter(
-    ({ metadata: { name }, fingerprint }) =>
-      round.secrets[name] === fingerprint || ('*' in round.secrets && !Object.hasOwn(round.secrets, name)),
-  );
-  const left = [
-    ...ways,
-    ...credentials.left,
-    ...unchanged.filter(isOld).flatMap((secret) => forItsOwner(secret) ?? []),
-  ];
-
   const endedAt = round.endedAt ?? (ways.length === 0 ? formatTime(now) : undefined);
+  const cached = endedAt === undefined || now < Date.parse(endedAt) + TOKEN_CACHE_MS;
+  const { left: theirs, ...prints } = ownersSecrets(round, secrets.filter(isOld), cached);
+  const left = [...ways, ...credentials.left, ...theirs];
   if (endedAt === undefined) return { ...round, left };
-  const cached = now < Date.parse(endedAt) + TOKEN_CACHE_MS;
-  if (!cached && !round.rotateAgain) return { ...round, endedAt, left };
+  if (!cached && !round.rotateAgain) return { ...round, ...prints, endedAt, left };
+
   const why = cached
     ? 'The API server may accept the old tokens for 10 more seconds.'
     : 'An old pod could read the new credentials, so they are replaced once more.';
   const next = cached ? {} : { rotateAfter: formatTime(now), rotateAgain: undefined };
-  return { ...round, ...next, endedAt, left: [{ object: nameOf(task.live), why, who: 'Berth' }, ...left] };
+  return { ...round, ...prints, ...next, endedAt, left: [{ object: nameOf(task.live), why, who: 'Berth' }, ...left] };
+}
+
+/** The Secrets that their owners have yet to change. While `watched`, an old pod or token could still read some of them. */
+function ownersSecrets(
+  round: Round,
+  old: readonly KnownSecret[],
+  watched: boolean,
+): Pick<Round, 'secrets' | 'exposed' | 'left'> {
+  const exposed = old.filter(({ metadata }) => round.exposed?.includes(metadata.name));
+  const secrets = {
+    ...round.secrets,
+    ...Object.fromEntries(exposed.map(({ metadata, fingerprint }) => [metadata.name, fingerprint])),
+  };
+  const left = old.flatMap((secret) => {
+    const { name } = secret.metadata;
+    const unchanged = Object.hasOwn(secrets, name) ? keepsValues(secret, secrets[name]) : '*' in secrets;
+    const told = unchanged ? forItsOwner(secret) : undefined;
+    const wait =
+      watched && exposed.includes(secret) ? ' Do that once the old pods are gone: they could read new values.' : '';
+    return told ? { ...told, why: told.why + wait } : [];
+  });
+  return { secrets, exposed: watched ? round.exposed : undefined, left };
 }
 
 /** The generated Secrets to replace now, the names of those whose values are in flux, and what to say of them all. */

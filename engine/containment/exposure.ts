@@ -8,7 +8,7 @@ import { NAMESPACES } from '../../apis/resources.ts';
 import { type Holding, mayHoldAnything, REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
 import { findCondition } from '../../apis/status.ts';
 import { TEAMS } from '../../apis/team.ts';
-import { holdingsOf } from '../access/abilities.ts';
+import { allowsSome, holdingsOf, MINT_TOKENS } from '../access/abilities.ts';
 import { knownRules } from '../access/reach.ts';
 import { foreignManagers } from '../objects/fields.ts';
 import { compositionFor } from '../platform.ts';
@@ -48,8 +48,9 @@ export interface Exposure {
   readonly contained: boolean;
   /** The round that covers it, while that is under way. */
   readonly round?: Round;
-  /** The rules of the roles that it lost there. */
-  readonly lost: readonly RbacRule[];
+  /** Whether it could be in a pod, and whether it could ask for tokens that are bound to none. */
+  readonly pods: boolean;
+  readonly accounts: boolean;
 }
 
 export interface Knowledge {
@@ -72,15 +73,14 @@ export function exposuresOf(revocations: readonly Revocation[], { ground, rulesO
       .sort()
       .at(-1);
     if (!state || !latest) return [];
-    const contained = latest < (state.upTo ?? '');
-    return {
-      namespace,
-      mayHold: [...new Set(held.flatMap(({ holdings }) => holdings))],
-      latest,
-      contained,
-      round: !contained && latest < (state.round?.since ?? '') ? state.round : undefined,
-      lost: held.flatMap(({ spec }) => rulesOf(spec) ?? []),
-    };
+    const mayHold = [...new Set(held.flatMap(({ holdings }) => holdings))];
+    const pods = mayHold.includes('Sessions');
+    const accounts = held.map(({ spec }) => rulesOf(spec)).some((rules) => !rules || allowsSome(rules, MINT_TOKENS));
+    const marks = [state.upTo, ...(pods ? [state.podsUpTo] : []), ...(accounts ? [state.accountsUpTo] : [])];
+    const contained = marks.every((upTo = '') => latest < upTo);
+    const { round } = state;
+    const covered = round && latest < round.since && (round.pods || !pods) && (round.accounts || !accounts);
+    return { namespace, mayHold, latest, contained, round: !contained && covered ? round : undefined, pods, accounts };
   });
 }
 

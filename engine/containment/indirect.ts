@@ -1,9 +1,10 @@
 import { digest } from '../../apis/digest.ts';
 import type { LockoutStatus } from '../../apis/generated/types.ts';
 import type { Lockout } from '../../apis/lockout.ts';
-import { markedOwner } from '../../apis/marks.ts';
+import { markedOwner, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
 import { nameOf } from '../../apis/object.ts';
 import { readRecord } from '../../apis/record.ts';
+import { ROLE_BINDINGS } from '../../apis/resources.ts';
 import { CAUSES, type Holding } from '../../apis/revocation.ts';
 import { describeSubject, type Subject, subjectKey } from '../../apis/subject.ts';
 import { formatTime } from '../../apis/time.ts';
@@ -13,6 +14,7 @@ import { carriesGrants, type Removal } from '../access/bindings.ts';
 import { identitiesOf, knownRules, waysIn } from '../access/reach.ts';
 import type { ChangeSet } from '../lifecycle/change-set.ts';
 import type { Snapshot } from '../snapshot.ts';
+import { heldRevocations, shippedClusterRole } from './exposure.ts';
 
 type Entry = NonNullable<LockoutStatus['remaining']>[number];
 
@@ -75,19 +77,57 @@ export function followIndirect(changes: ChangeSet, { metadata, spec, status }: L
       binding: binding.slice(binding.indexOf('/') + 1),
       cause: group ? 'LeftGroup' : 'RemovedByOthers',
       by: group,
+      grantedAt:
+        group &&
+        snapshot.get(ROLE_BINDINGS, { namespace, name: binding.slice(binding.indexOf('/') + 1) })?.metadata
+          .creationTimestamp,
       removedAt: formatTime(snapshot.now),
     };
     if (request)
       changes.add({ step: 'verify', type: 'attest', removal, namespace, request, reason: CAUSES[removal.cause] });
   }
+  const added = spec.groups?.filter((group) => !status?.groups?.includes(group)) ?? [];
+  for (const group of [...left, ...added]) attestEarlier(changes, { metadata, spec }, group, snapshot);
+  // Whoever could act in these namespaces could take the rights of a controller, and so reach every other.
   const clusterWide = lost.filter(
-    (entry) => entry.namespace === undefined && holdingsThrough(entry, snapshot).length > 0,
+    (entry) =>
+      [undefined, SYSTEM_NAMESPACE, 'kube-system'].includes(entry.namespace) &&
+      holdingsThrough(entry, snapshot).length > 0,
   );
   return {
     remaining: remaining.map((entry) => ({ ...entry, since: entry.since ?? formatTime(snapshot.now) })),
     formerGroups: [...recorded, ...left],
     formerClusterWide: [
-      ...new Set([...(status?.formerClusterWide ?? []), ...clusterWide.map(({ binding }) => binding)]),
+      ...new Set([
+        ...(status?.formerClusterWide ?? []),
+        ...clusterWide.map(({ binding, namespace }) => (namespace ? `${binding} in ${namespace}` : binding)),
+      ]),
     ],
   };
+}
+
+/** What one of the subject's groups lost before the Lockout, the subject lost too. */
+function attestEarlier(
+  changes: ChangeSet,
+  lockout: Pick<Lockout, 'metadata' | 'spec'>,
+  group: string,
+  snapshot: Snapshot,
+): void {
+  const earlier = sortedBy(heldRevocations(snapshot, subjectKey({ group })), ({ spec }) => [spec.removedAt]);
+  const latest = new Map(earlier.map(({ spec }) => [`${spec.namespace} ${spec.role}`, spec]));
+  for (const { namespace, request, role, clusterRole, cause, grantedAt, removedAt } of latest.values()) {
+    if (!readRecord(snapshot.namespace(namespace))) continue;
+    const removal: Removal = {
+      id: `${namespace}-${digest([lockout.metadata.uid, group, role, removedAt])}`,
+      subject: lockout.spec.subject,
+      role,
+      clusterRole: clusterRole ?? shippedClusterRole(request.kind, role),
+      binding: '',
+      cause,
+      by: describeSubject({ group }),
+      grantedAt,
+      removedAt,
+    };
+    changes.add({ step: 'verify', type: 'attest', removal, namespace, request, reason: CAUSES[cause] });
+  }
 }

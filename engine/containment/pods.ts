@@ -9,6 +9,8 @@ import type { ContainmentOperation } from '../lifecycle/change-set.ts';
 
 export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 
+const ROLLOUT_MS = 600_000;
+
 /** The types that are read to replace a namespace's pods. */
 export const WORKLOAD_TYPES = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'].map((kind) =>
   resourceNamed(`apps/v1/${kind}`),
@@ -79,9 +81,7 @@ function replace(
   const staying = old.filter(({ metadata }) => !metadata.deletionTimestamp);
   const { finished = [], running = [] } = Object.groupBy(staying, (pod) => (isFinished(pod) ? 'finished' : 'running'));
   const step =
-    running.length > 0
-      ? replaceRunning(workload, pods, running, mark, replacing.force)
-      : byBerth('Its old pods are ending.');
+    running.length > 0 ? replaceRunning(workload, pods, running, mark, replacing) : byBerth('Its old pods are ending.');
   const operations = [...finished.map((live) => ({ type: 'discard', live }) as const), ...step.operations];
   // A successor that started within the cutoff's own second would count as old.
   return { ...step, operations: replacing.now < cutoff + 1000 ? [] : operations };
@@ -92,12 +92,14 @@ function replaceRunning(
   pods: readonly KubeObject[],
   old: readonly KubeObject[],
   mark: string,
-  force: boolean,
+  { force, now }: Replacing,
 ): Step {
   if (workload && rollsSafely(workload)) {
     const restarted = valueAt(workload, ['spec', 'template', 'metadata', 'annotations', RESTARTED_AT]) === mark;
     if (!restarted) return byBerth('It is being restarted.', { type: 'restart', live: workload, at: mark });
-    if (!isStuck(workload)) return byBerth('It is being restarted.');
+    // Only a Deployment says that it is stuck.
+    const overdue = workload.kind !== 'Deployment' && now > Date.parse(mark) + ROLLOUT_MS;
+    if (!isStuck(workload) && !overdue) return byBerth('It is being restarted.');
   }
 
   const [first] = old;
@@ -106,7 +108,7 @@ function replaceRunning(
   if (obstacle && force) return byBerth('Its pods are being deleted.', ...old.map((live) => ({ type, live }) as const));
   if (obstacle)
     return {
-      why: `${obstacle} Delete the pod when it can go, or set contain: Force.`,
+      why: `${obstacle} If it uses a password that Berth replaces, it cannot log in until it is gone. Delete the pod when it can go, or set contain: Force.`,
       who: 'the team',
       operations: [],
     };
@@ -137,12 +139,10 @@ function rollsSafely(workload: KubeObject): boolean {
     partition?: number;
   };
   if (valueAt(strategy, ['type']) !== 'RollingUpdate' || partition || at(workload, 'spec.paused')) return false;
-  if (workload.kind === 'DaemonSet') return true;
-  const replicas = Number(at(workload, 'spec.replicas'));
+  const replicas = Number(at(workload, 'spec.replicas') ?? at(workload, 'status.desiredNumberScheduled'));
+  const round = workload.kind === 'Deployment' ? Math.floor : Math.ceil;
   const down =
-    typeof maxUnavailable === 'string'
-      ? Math.floor((Number.parseInt(maxUnavailable, 10) * replicas) / 100)
-      : maxUnavailable;
+    typeof maxUnavailable === 'string' ? round((Number.parseInt(maxUnavailable, 10) * replicas) / 100) : maxUnavailable;
   return down < replicas;
 }
 
@@ -162,8 +162,11 @@ function obstacleToEvicting(
 ): string | undefined {
   const owner = controllerOf(pod);
   if (!owner) return 'Nothing would replace this pod.';
-  if (owner.kind === 'Job') return 'The Job is still running.';
-  if (Number(at(workload, 'spec.replicas') ?? pods.length) > 1) return undefined;
+  if (owner.kind === 'Job' || ['Never', 'OnFailure'].includes(String(at(pod, 'spec.restartPolicy'))))
+    return `The ${owner.kind} is still running.`;
+  const unfinished = pods.filter((each) => !isFinished(each)).length;
+  if (Number(at(workload, 'spec.replicas') ?? at(workload, 'status.desiredNumberScheduled') ?? unfinished) > 1)
+    return undefined;
   return workload && isStuck(workload)
     ? 'Its rolling restart is stuck, and this is its only replica.'
     : 'This is its only replica, so replacing it would take it down.';

@@ -19,7 +19,7 @@ import type { Snapshot } from '../snapshot.ts';
 /** A Secret without its values. */
 export interface KnownSecret extends KubeObject {
   readonly type?: string;
-  /** Changes with the values that Berth does not replace. It is salted with the UID, which only a reader of the Secret knows. */
+  /** A digest of each value that Berth does not replace. It is salted with the UID, which only a reader of the Secret knows. */
   readonly fingerprint: string;
   /** For the Secret of an outside resource: whether its system has confirmed the password that it holds. */
   readonly confirmed?: boolean;
@@ -28,7 +28,7 @@ export interface KnownSecret extends KubeObject {
 export const isToken = ({ type }: KnownSecret): boolean => type === TOKEN_TYPE;
 
 /** What a Secret of Berth's holds that a containment does not replace. */
-export function unrotatedIn(secret: KubeObject): { keys?: string[]; sources?: string[] } {
+function unrotatedIn(secret: KubeObject): { keys?: string[]; sources?: string[] } {
   const noted = jsonAnnotation(secret, ANNOTATIONS.unrotated);
   return isRecord(noted) ? noted : {};
 }
@@ -55,7 +55,11 @@ export function forItsOwner(secret: KnownSecret): Left | undefined {
       why: `The subject could read ${some(keys)}, which its composition marks as not replaceable. Rotate it by hand.`,
       who: 'the team',
     };
-  if (sources.length === 0) return undefined;
+  if (sources.length === 0) {
+    const why =
+      'The subject could read it, and its values come from its request or its composition. Change them there.';
+    return replaceableKeys(secret).length > 0 ? undefined : { object, why, who: 'the team' };
+  }
   const who = sources.every((source) => source.startsWith(`${SYSTEM_NAMESPACE}/`)) ? 'the platform team' : 'the team';
   return {
     object,
@@ -110,6 +114,12 @@ export function withGenerated(secret: KubeObject, swap: (value: string) => strin
   );
 }
 
+const PRINTED_KEYS = 12;
+
+/** Whether a Secret still has every value that it had. A key that was added replaces nothing. */
+export const keepsValues = ({ fingerprint }: KnownSecret, earlier = ''): boolean =>
+  earlier.split(' ').every((value) => fingerprint.includes(value));
+
 export function withoutValues(secret: KubeObject, confirmed?: boolean): KnownSecret {
   const {
     apiVersion,
@@ -117,7 +127,10 @@ export function withoutValues(secret: KubeObject, confirmed?: boolean): KnownSec
     metadata: { managedFields, annotations = {}, ...metadata },
   } = secret;
   const marks = Object.fromEntries(Object.entries(annotations).filter(([key]) => key.startsWith(MARK_PREFIX)));
-  const fingerprint = digest([metadata.uid, withGenerated(secret, () => '')]).slice(0, 12);
+  const entries = Object.entries(withGenerated(secret, () => ''));
+  const fingerprint = [...entries.slice(0, PRINTED_KEYS), entries.slice(PRINTED_KEYS)]
+    .map((entry) => digest([metadata.uid, entry]).slice(0, 8))
+    .join(' ');
   return {
     apiVersion,
     kind,

@@ -17,11 +17,14 @@ const annotation = (object: string, key: string): string =>
   `(has(${object}.metadata) && has(${object}.metadata.annotations) && '${key}' in ${object}.metadata.annotations ? ${object}.metadata.annotations['${key}'].split(',').map(n, n.trim()) : [])`;
 
 const EVERY_HOST = "'every host, as a route without one or a defaultBackend does'";
-const DNS_NAMES = annotation('it', 'external-dns.alpha.kubernetes.io/hostname');
+// external-dns also takes a name with its final dot.
+const DNS_NAMES = `(${['hostname', 'internal-hostname']
+  .map((key) => `dyn(${annotation('it', `external-dns.alpha.kubernetes.io/${key}`)})`)
+  .join(' + ')}).map(n, n.endsWith('.') ? n.substring(0, size(n) - 1) : n)`;
 const unlisted = (...lists: string[]): string =>
   `(${lists.map((list) => `dyn(${list})`).join(' + ')}).filter(h, !h.matches('^[-a-z0-9.*]+$') || !variables.hosts.exists(p, h == p || (p.startsWith('*.') && h.endsWith(p.substring(1)))))`;
 // A route whose parents are all Services of its own namespace belongs to a service mesh, and needs no host.
-const IN_MESH = `has(it.spec.parentRefs) && it.spec.parentRefs.all(p, has(p.kind) && p.kind == 'Service' && !('namespace' in p))`;
+const IN_MESH = `has(it.spec.parentRefs) && it.spec.parentRefs.all(p, has(p.kind) && p.kind == 'Service' && (!('namespace' in p) || p['namespace'] == it.metadata['namespace']))`;
 const ROUTE = unlisted(
   `size(${listAt('it.spec.hostnames')}) > 0 ? dyn(it.spec.hostnames) : dyn(${IN_MESH} ? [] : [${EVERY_HOST}])`,
   DNS_NAMES,

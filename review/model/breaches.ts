@@ -31,13 +31,17 @@ export function escalations(inventory: Inventory, focus: Focus, ways: readonly W
   const team = (name = '') => inventory.namespaces.get(name)?.record?.owner.team ?? name;
   const matters = (namespace?: string) =>
     namespace === undefined || namespace === 'kube-system' || focus.places.has(namespace);
-  const dangerOf = ({ subject, namespace, origin }: AccessLine): string | undefined => {
+  const isForEveryone = ({ subject, namespace }: AccessLine): boolean =>
+    (isEveryone(subject) || subject.user === 'system:anonymous') && matters(namespace);
+  const crossesTeams = (home?: string, namespace?: string): boolean =>
+    isTenants(home) && team(home) !== team(namespace) && (matters(namespace) || matters(home));
+  const dangerOf = (line: AccessLine): string | undefined => {
+    const { subject, namespace, origin } = line;
     const home = homeOf(subject);
     if (origin !== 'foreign' || (home !== undefined && home === namespace)) return undefined;
     if (namespace === SYSTEM_NAMESPACE) return "That leads to the controller's own rights.";
-    if (!matters(namespace)) return undefined;
-    if (isEveryone(subject) || subject.user === 'system:anonymous') return 'Everyone has that.';
-    return isTenants(home) && team(home) !== team(namespace) ? `So does whoever can run a pod in ${home}.` : undefined;
+    if (isForEveryone(line)) return 'Everyone has that.';
+    return crossesTeams(home, namespace) ? `So does whoever can run a pod in ${home}.` : undefined;
   };
   return ways.flatMap(({ line, powers }) => {
     const danger = powers.escalates && dangerOf(line);

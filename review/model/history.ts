@@ -118,7 +118,9 @@ export function accessAt(at: string, present: readonly AccessLine[], inventory: 
         until,
       };
     });
-  const held = [...present, ...past].filter(({ since = '' }) => since <= at);
+  const startOf = ({ since, namespace = '' }: AccessLine): string =>
+    since ?? inventory.namespaces.get(namespace)?.ground?.createdAt ?? '';
+  const held = [...present, ...past].filter((line) => startOf(line) <= at);
   const distinct = new Map(
     held
       .toReversed()

@@ -23,7 +23,6 @@ export function notesOf(inventory: Inventory, focus: Focus, ways: readonly Way[]
   const hint = WITH_POD_SPECS.some(({ plural }) => unreadable.includes(plural))
     ? ' The role berth:workload-reviewer may list workloads.'
     : '';
-  const { damaged = 0 } = inventory.audit ?? {};
   return [
     ...misspellings(inventory, focus, ways),
     user !== undefined &&
@@ -36,7 +35,6 @@ export function notesOf(inventory: Inventory, focus: Focus, ways: readonly Way[]
     user !== undefined &&
       focus.formerGroups.length > 0 &&
       `A Lockout says that ${user} has left ${focus.formerGroups.join(', ')}. That is taken on trust.`,
-    damaged > 0 && `The audit log has ${count(damaged, 'line')} with that name that could not be read.`,
     at &&
       `This is read from today's bindings and roles, and from the Revocations of the last ${inventory.retentionDays} days. A binding that Berth did not make is shown from its creation, and not at all once it is deleted.`,
     behind > 0 && `Berth has not yet acted on the latest edit of ${count(behind, 'request')}.`,
@@ -52,7 +50,11 @@ function misspellings(
   ways: readonly Way[],
 ): string[] {
   if (!person) return [];
-  const subjects = [...ways.map(({ line }) => line.subject), ...inventory.revocations.map(({ spec }) => spec.subject)];
+  // A Lockout's own word that someone was in a group says nothing of how the name is spelt.
+  const byName = inventory.revocations.filter(
+    ({ spec }) => spec.cause !== 'LeftGroup' && !spec.by?.startsWith('group '),
+  );
+  const subjects = [...ways.map(({ line }) => line.subject), ...byName.map(({ spec }) => spec.subject)];
   const known = new Map(subjects.map((subject) => [subjectKey(subject), subject]));
   const asked = [...(user === undefined ? [] : [{ user }]), ...groups.map((group) => ({ group }))];
   return asked

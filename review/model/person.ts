@@ -1,4 +1,5 @@
 import { canonicalSubject, describeSubject, type Subject, subjectKey } from '../../apis/subject.ts';
+import { count } from '../../output/text.ts';
 import type { Concern } from '../concerns.ts';
 import type { Inventory } from '../inventory.ts';
 import type { AttentionItem, Report } from '../report.ts';
@@ -27,38 +28,57 @@ export function doubtsAbout(
 
   const held = containment.flatMap(({ namespace, left }) =>
     left.map(({ object, why, who }) => ({
-      about: `${object} in ${namespace}`,
+      about: object.startsWith('Namespace/') ? object : `${object} in ${namespace}`,
       message: `For ${who}: ${why}`,
       namespace,
     })),
   );
+  const { damaged = 0, namesakes = [] } = inventory.audit ?? {};
   const unsettled = own.filter(({ contained }) => !contained && held.length === 0);
   return {
     groups:
       groups || subject.serviceAccount
         ? []
         : [{ about, message: `${unknown} their ways in through groups were not looked for.` }],
-    lookalike: ways
-      .filter((way) => letsIn(way) && looksLike(way.line.subject, user))
-      .map(({ line }) => ({
-        about: describeSubject(line.subject),
-        message: `Holds ${line.role} through ${describeWay(line)}.`,
-        namespace: line.namespace,
-      })),
+    lookalike: [
+      ...ways
+        .filter((way) => letsIn(way) && looksLike(way.line.subject, user))
+        .map(({ line }) => ({
+          about: describeSubject(line.subject),
+          message: `Holds ${line.role} through ${describeWay(line)}.`,
+          namespace: line.namespace,
+        })),
+      ...namesakes
+        .filter((name) => looksLike({ user: name }, user))
+        .map((name) => ({
+          about: describeSubject({ user: name }),
+          message: 'The audit log has calls under this name.',
+        })),
+    ],
     uncontained: [
       ...held,
       ...unsettled.map(({ name, message = 'Berth has yet to act on it.' }) => ({ about: `Lockout ${name}`, message })),
     ],
-    active: activity
-      .filter(
-        ({ lastAllowed = '', namespace }) =>
-          lockedOutAt && namespace && Date.parse(lastAllowed) > Date.parse(lockedOutAt) + REMOVAL_MS,
-      )
-      .map(({ namespace, verb, resource, lastAllowed }) => ({
-        about,
-        message: `Could ${verb} ${resource} in ${namespace} at ${lastAllowed}.`,
-        namespace,
-      })),
+    active: [
+      ...activity
+        .filter(
+          ({ lastAllowed = '', namespace }) =>
+            lockedOutAt && namespace && Date.parse(lastAllowed) > Date.parse(lockedOutAt) + REMOVAL_MS,
+        )
+        .map(({ namespace, verb, resource, lastAllowed }) => ({
+          about,
+          message: `A call to ${verb} ${resource} in ${namespace} was allowed at ${lastAllowed}.`,
+          namespace,
+        })),
+      ...(damaged > 0
+        ? [
+            {
+              about,
+              message: `The audit log has ${count(damaged, 'line')} with that name that could not be read, so a call may be missing.`,
+            },
+          ]
+        : []),
+    ],
   };
 }
 

@@ -173,7 +173,9 @@ describe.concurrent('a Lockout', () => {
       job(id('done'), small({}, { command: ['true'] })),
       workload('StatefulSet', id('single'), small()),
       workload('StatefulSet', id('pair'), small(), { replicas: 2 }),
-      workload('DaemonSet', id('agent'), small()),
+      workload('DaemonSet', id('agent'), small(), {
+        updateStrategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
+      }),
       workload('Deployment', id('recreated'), small(), recreate),
       workload('Deployment', id('budgeted'), small(), recreate),
       objectOf('policy/v1/PodDisruptionBudget', id('all'), {

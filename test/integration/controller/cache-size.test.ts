@@ -114,12 +114,19 @@ test('a request keeps its small annotations, for rules to read, and the note of 
   expect(sizeOf(crowded)).toBeLessThan(50_000);
 });
 
-test('only the Revocations of Lockouts are cached', async () => {
+test('Revocations are cached only if a Lockout caused them, or they left something behind', async () => {
   const at = '2030-01-01T00:00:00Z';
   const request = { kind: 'Environment', team: 'shop', name: 'dev' };
   const spec = { subject: { user: 'ann' }, role: 'viewer', namespace: 'shop-dev', request, outcome: 'Verified' };
   for (const cause of ['RequestDeleted', 'GrantExpired', 'Lockout']) {
-    await berth.file('Revocation', cause.toLowerCase(), { ...spec, cause, checks: [], removedAt: at, verifiedAt: at });
+    await berth.file('Revocation', cause.toLowerCase(), {
+      ...spec,
+      cause,
+      mayHold: [],
+      checks: [],
+      removedAt: at,
+      verifiedAt: at,
+    });
   }
   await eventually(() => caches.revocations.has({ name: 'lockout' }));
   expect(caches.revocations.size).toBe(1);

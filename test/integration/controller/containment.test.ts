@@ -122,6 +122,15 @@ describe.concurrent('what is still held', () => {
     );
   });
 
+  test("what a person's group lost earlier is contained too", async () => {
+    const env = await environmentIn(berth, { access: [as('developer', { group: 'gil-devs' })] });
+    await env.file({});
+    await env.evidence({ subject: { group: 'gil-devs' } });
+    await eventually(() => putSecret(berth, `${env.namespace}/stripe`, { key: 'a' }));
+    await lockOut('gil', { formerGroups: ['gil-devs'] });
+    await leftAre(berth, 'gil', 'Secret/stripe the team');
+  });
+
   test('service accounts are named if the role could ask for their tokens', async () => {
     const { namespace } = await developing('dan', 'edit');
     await lockOut('dan');

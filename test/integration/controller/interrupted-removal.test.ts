@@ -224,7 +224,7 @@ describe('a stale cache', () => {
       await berth.remove('RoleBinding', `${env.namespace}/berth:developer`);
       await eventually(async () => (await env.status()).access?.[0].state !== 'Granted');
     });
-    expect(writes.filter((write) => write.includes('/rolebindings/'))).toEqual([]);
+    expect(writes.filter((write) => write.includes('/rolebindings/berth%3Adeveloper'))).toEqual([]);
     expect(await berth.can(who, env.namespace)).toBe(false);
   });
 

@@ -200,7 +200,11 @@ describe('a foreign change to a sealed object', () => {
     repair.release();
     await eventually(async () => (await berth.get('RoleBinding', id))?.roleRef.name === 'berth:viewer');
     await berth.denied(ALICE, env.namespace, 'get secrets');
-    await env.evidence({ subject: ALICE, cause: 'NeverGranted', by: 'intruder' });
+    await eventually(async () =>
+      expect(await berth.revocations(env.namespace)).toContainEqual(
+        expect.objectContaining({ subject: ALICE, cause: 'NeverGranted', by: 'intruder' }),
+      ),
+    );
     await eventually(async () =>
       expect(await env.repairs()).toContain('intruder changed roleRef of RoleBinding/berth:viewer'),
     );

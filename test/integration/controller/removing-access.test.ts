@@ -263,6 +263,8 @@ describe.concurrent('a Revocation', () => {
       namespace: env.namespace,
       request: { kind: 'Environment', team: env.team, name: 'dev' },
       cause: 'RequestDeleted',
+      clusterRole: 'berth:developer',
+      mayHold: ['Sessions', 'Tokens', 'Secrets', 'Credentials'],
       grantedAt: since,
       removedAt: expect.toSatisfy((time) => time >= since),
       verifiedAt: expect.toSatisfy((time) => time >= revocation.removedAt),

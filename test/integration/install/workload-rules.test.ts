@@ -87,6 +87,12 @@ const REFUSED = [
     service('s', {}, { annotations: { 'external-dns.alpha.kubernetes.io/hostname': 'shop.example.com' } }),
     'shop.example.com',
   ],
+  [
+    'hosts',
+    'an internal DNS name, with its final dot',
+    service('s', {}, { annotations: { 'external-dns.alpha.kubernetes.io/internal-hostname': 'shop.example.com.' } }),
+    'shop.example.com',
+  ],
   ['hosts', "a route for another's host", route({ hostnames: ['shop.example.com'] }), 'shop.example.com'],
   ['hosts', 'a route for none', route({ parentRefs: [{ name: 'shared' }] }), 'every host'],
   ['external-ips', 'externalIPs', service('s', { externalIPs: ['203.0.113.1'] }), '203.0.113.1'],

@@ -428,7 +428,7 @@ describe('the command', () => {
     expect(stdout).toMatch(
       /^Access\n {2}Environment cli\/dev\n- +user bob loses viewer.*\n\nNetwork\n.*\n- +closes to 203\.0\.113\.0\/24 on all ports\n\nDeleted\n.*\n- +NetworkPolicy\/berth-peers\n\nObjects\n/,
     );
-    expect(stdout).toContain('Not compared, since you may not list them: v1/Secret');
+    expect(stdout).toContain('Not compared, since you may not list them: apps/v1/Deployment, v1/Secret');
     expect(code).toBe(0);
   });
 

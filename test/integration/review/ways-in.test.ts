@@ -233,7 +233,6 @@ test("the audit log gives a person's groups and what they did, and without group
     new RegExp(`open.*${own.namespace}.*Secret/stripe.*the team`, 's'),
   );
   expect(await page.locator('#secrets').innerText()).toContain('stripe');
-  writeFileSync('/tmp/leaver.html', html); // TEMP
 
   await berth.remove('Secret', `${own.namespace}/stripe`);
   await contained(berth, 'lee');

@@ -1,8 +1,8 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { CredentialsRefused, defineOutsideSystem } from '../../../compositions/outside.ts';
-import { outsideId } from '../../../controller/outside/call.ts';
 import { OutsideTasks } from '../../../controller/outside/tasks.ts';
+import { outsideId } from '../../../engine/render/child.ts';
 import { connectionKeys } from '../../../postgres/uri.ts';
 import { VirtualClock } from '../../support/clock.ts';
 

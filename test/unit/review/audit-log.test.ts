@@ -35,6 +35,7 @@ test('a call counts once, at the stage that tells most, and only for the exact n
   expect(await read(lines.join('\n'))).toMatchObject({
     groups: ['of-sam'],
     damaged: 1,
+    namesakes: [],
     activity: [
       { resource: 'pods/exec', allowed: 1, names: ['web'] },
       {

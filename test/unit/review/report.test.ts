@@ -359,7 +359,7 @@ describe('policy reports', () => {
     expect(tallies(reports)).toEqual([
       '*/berth-review 0,0,1',
       'payments/berth-review 1,1,3',
-      'storefront/berth-review 2,3,0',
+      'storefront/berth-review 2,4,0',
     ]);
   });
 
