@@ -1,4 +1,5 @@
 import { isIP, SocketAddress } from 'node:net';
+import { memoized } from './memo.ts';
 
 /** An inclusive run of addresses. */
 export interface AddressRange {
@@ -13,7 +14,9 @@ export interface Cidr extends AddressRange {
   readonly aligned: boolean;
 }
 
-export function parseCidr(text: string): Cidr | undefined {
+export const parseCidr: (text: string) => Cidr | undefined = memoized(256, parseBlock);
+
+function parseBlock(text: string): Cidr | undefined {
   const [, address = '', length] = /^([0-9a-fA-F:.]+)\/(\d{1,3})$/.exec(text) ?? [];
   const family = isIP(address) === 4 ? 4 : 6;
   const prefix = Number(length);

@@ -1,3 +1,4 @@
+import { memoized } from './memo.ts';
 import type { Schema } from './schema.ts';
 
 const QUANTITY = /^([+-]?)(\d*)(?:\.(\d*))?(?:([KMGTPE])i|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/;
@@ -15,8 +16,13 @@ export const quantityField = (description: string): Schema => ({
 
 /** A Kubernetes quantity in billionths, so that sums and comparisons are exact: `0.5` equals `500m`. */
 export function parseQuantity(quantity: unknown): bigint | undefined {
-  if (typeof quantity !== 'string' && typeof quantity !== 'number') return undefined;
-  const [, sign, whole = '', fraction = '', binary, decimal, exponent] = QUANTITY.exec(String(quantity)) ?? [];
+  return typeof quantity === 'string' || typeof quantity === 'number' ? amountIn(String(quantity)) : undefined;
+}
+
+const amountIn = memoized(256, parseAmount);
+
+function parseAmount(quantity: string): bigint | undefined {
+  const [, sign, whole = '', fraction = '', binary, decimal, exponent] = QUANTITY.exec(quantity) ?? [];
   if (whole + fraction === '') return undefined;
   const power = decimal ? 3 * DECIMAL_SUFFIXES.indexOf(decimal) : 9 + Number(exponent ?? 0);
   const digits = BigInt(whole + fraction) * 1024n ** BigInt(binary ? BINARY_SUFFIXES.indexOf(binary) : 0);

@@ -50,11 +50,17 @@ export function dependentRecordKey(dependent: Owner): string {
   return DEPENDENT_PREFIX + digest(ownerKey(dependent));
 }
 
+/** One reconcile reads the same record many times. */
+let last: { text?: string; record?: unknown } = {};
+
 export function readRecord(
   namespace: KubeObject | undefined,
   key: string = ANNOTATIONS.record,
 ): OwnerRecord | undefined {
-  const record = namespace && jsonAnnotation(namespace, key);
+  const text = namespace?.metadata.annotations?.[key];
+  if (!namespace || text === undefined) return undefined;
+  if (text !== last.text) last = { text, record: jsonAnnotation(namespace, key) };
+  const { record } = last;
   return isOwnerRecord(record) ? record : undefined;
 }
 

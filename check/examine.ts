@@ -2,6 +2,7 @@ import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exceptio
 import { readRecord } from '../apis/record.ts';
 import { isA, NAMESPACES } from '../apis/resources.ts';
 import { TEAMS, type Team } from '../apis/team.ts';
+import { type Each, inBatches } from '../engine/deadline.ts';
 import type { Evaluation } from '../engine/evaluate.ts';
 import { Fleet, hostsFirst } from '../engine/fleet.ts';
 import type { Inputs } from '../engine/inputs.ts';
@@ -15,13 +16,13 @@ import { type Judged, judgeInvalid, judgeValid } from './judgement.ts';
 import { Links } from './links.ts';
 import { type Describe, remarksOnException, remarksOnTeam } from './remarks.ts';
 
-export interface ExamineOptions {
+export interface ExamineOptions<Kept> {
   readonly now: number;
   /** The team of requests that name none. */
   readonly namespace?: string;
   readonly describe?: Describe;
-  /** Called for each valid request after it is evaluated. */
-  onEvaluated?(evaluation: Evaluation, changes: ChangeSet): void;
+  /** What to keep of each valid request. `index` counts them. */
+  keep?(evaluation: Evaluation, changes: ChangeSet, index: number): Kept;
 }
 
 /** A rule that was skipped because the files lack an input that it reads. */
@@ -31,7 +32,8 @@ export interface Skipped {
   readonly requests: number;
 }
 
-export interface CheckReport {
+export interface CheckReport<Kept = unknown> {
+  readonly kept: readonly Kept[];
   readonly diagnostics: readonly Diagnostic[];
   readonly skipped: readonly Skipped[];
   /** How many of Berth's objects were checked, and in how many files. */
@@ -40,8 +42,23 @@ export interface CheckReport {
 }
 
 /** Judges a set of files as a whole, as if they were applied in their order to a cluster that holds nothing else. */
-export function examine(platform: Platform, { manifests, problems }: Contents, options: ExamineOptions): CheckReport {
-  const admissions = admit(platform, manifests, options.namespace);
+export function examine<Kept>(
+  platform: Platform,
+  contents: Contents,
+  options: ExamineOptions<Kept>,
+): CheckReport<Kept> {
+  const admissions = admit(platform, contents.manifests, options.namespace);
+  return inBatches((each) => judgeAll(platform, contents, admissions, options, each));
+}
+
+function judgeAll<Kept>(
+  platform: Platform,
+  { manifests, problems }: Contents,
+  admissions: readonly Admission[],
+  options: ExamineOptions<Kept>,
+  each: Each,
+): CheckReport<Kept> {
+  const kept: Kept[] = [];
   const fleet = fleetOf(platform, manifests, admissions, options.now);
   const diagnostics = problems.map(fromFileProblem);
   const tell = (manifest: Manifest, remarks: readonly Remark[]): void => {
@@ -54,21 +71,30 @@ export function examine(platform: Platform, { manifests, problems }: Contents, o
   );
   const linked: [Manifest, Inputs][] = [];
 
-  for (const admission of hostsFirst(admissions, ({ manifest }) => manifest.object)) {
-    const { manifest } = admission;
-    const { evaluation, changes, remarks } = judge(fleet, admission, options.describe);
-    tell(manifest, [...admission.remarks, ...remarks]);
-    if (!evaluation || !changes) continue;
-    countSkipped(evaluation, skipped);
-    options.onEvaluated?.(evaluation, changes);
-    if (evaluation.verdict.type !== 'accepted') continue;
-    links.add(evaluation.inputs, evaluation.verdict);
-    linked.push([manifest, evaluation.inputs]);
-  }
+  each(
+    hostsFirst(admissions, ({ manifest }) => manifest.object),
+    (admission) => {
+      const { manifest } = admission;
+      const { evaluation, changes, remarks } = judge(fleet, admission, options.describe);
+      tell(manifest, [...admission.remarks, ...remarks]);
+      if (!evaluation || !changes) return;
+      countSkipped(evaluation, skipped);
+      if (options.keep) kept.push(options.keep(evaluation, changes, kept.length));
+      if (evaluation.verdict.type !== 'accepted') return;
+      links.add(evaluation.inputs, evaluation.verdict);
+      linked.push([manifest, evaluation.inputs]);
+    },
+  );
   for (const [manifest, inputs] of linked) tell(manifest, links.remarksOn(inputs));
 
   const files = new Set(admissions.map(({ manifest }) => manifest.file)).size;
-  return { diagnostics: inFileOrder(diagnostics), skipped: [...skipped.values()], objects: admissions.length, files };
+  return {
+    kept,
+    diagnostics: inFileOrder(diagnostics),
+    skipped: [...skipped.values()],
+    objects: admissions.length,
+    files,
+  };
 }
 
 function fleetOf(

@@ -36,6 +36,38 @@ export function sharingDeadline<T>(work: () => T): T {
   return run?.type === 'returned' ? run.value : work();
 }
 
+/** Visits each item of a list. */
+export type Each = <T>(items: readonly T[], visit: (item: T) => void) => void;
+
+class Interrupted extends Error {}
+
+/**
+ * Runs a long job whose items share deadlines, many to each. An expired deadline can leave the job's state half changed,
+ * so the job then starts again from nothing, with a deadline for each item.
+ */
+export function inBatches<T>(job: (each: Each) => T): T {
+  try {
+    return job((items, visit) => {
+      const rest = items.values();
+      for (let more = true; more; ) {
+        const end = performance.now() + SHARED_MS / 4;
+        const isLast = (item: (typeof items)[number]): boolean => {
+          visit(item);
+          return performance.now() > end;
+        };
+        const run = runOnce(() => rest.some(isLast), LIMITS.platformCodeMs);
+        if (run.type !== 'returned') throw new Interrupted();
+        more = run.value;
+      }
+    });
+  } catch (error) {
+    if (!(error instanceof Interrupted)) throw error;
+    return job((items, visit) => {
+      for (const item of items) visit(item);
+    });
+  }
+}
+
 function runOnce<T>(work: () => T, timeout: number = LIMITS.platformCodeMs): Attempt<T> {
   context.work = (): Attempt<T> => caught(work);
   try {

@@ -1,4 +1,3 @@
-import type { KubeObject } from '../../apis/object.ts';
 import type { CheckReport } from '../../check/examine.ts';
 import { examine } from '../../check/examine.ts';
 import { renderedObjects } from '../../check/judgement.ts';
@@ -17,7 +16,7 @@ export async function check(
   options: FileOptions & { output: 'text' | 'json' | 'sarif' | 'markdown' },
 ): Promise<number> {
   const files = await readFiles(paths, options);
-  const report = examineWithProgress(files, options, 'Checking');
+  const report = examineWithProgress(files, options, 'Checking', () => undefined);
   requireSome(paths, 'berth.dev object to check', report.objects, report.diagnostics);
   const formats = {
     text: () => asText(report, paintFor(process.stdout)),
@@ -35,10 +34,7 @@ export async function render(
   options: FileOptions & { output: 'yaml' | 'json' },
 ): Promise<number> {
   const files = await readFiles(paths, options);
-  const rendered: KubeObject[][] = [];
-  const { diagnostics } = examineWithProgress(files, options, 'Rendering', (changes) =>
-    rendered.push(renderedObjects(changes)),
-  );
+  const { diagnostics, kept: rendered } = examineWithProgress(files, options, 'Rendering', renderedObjects);
   requireSome(paths, 'request to render', rendered.length, diagnostics);
 
   const items = rendered.flat();
@@ -48,19 +44,18 @@ export async function render(
   return exitCodeOf(files.contents, diagnostics);
 }
 
-function examineWithProgress(
+function examineWithProgress<Kept>(
   { platform, contents, describe }: Files,
   { namespace }: FileOptions,
   doing: string,
-  take?: (changes: ChangeSet) => void,
-): CheckReport {
+  take: (changes: ChangeSet) => Kept,
+): CheckReport<Kept> {
   const line = progress();
-  let done = 0;
-  const onEvaluated = (_: unknown, changes: ChangeSet): void => {
-    take?.(changes);
-    line.update(`${doing} ${++done} of ${contents.manifests.length}`);
+  const keep = (_: unknown, changes: ChangeSet, index: number): Kept => {
+    line.update(`${doing} ${index + 1} of ${contents.manifests.length}`);
+    return take(changes);
   };
-  const report = examine(platform, contents, { now: Date.now(), namespace, describe, onEvaluated });
+  const report = examine(platform, contents, { now: Date.now(), namespace, describe, keep });
   line.done();
   return report;
 }

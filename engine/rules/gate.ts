@@ -86,14 +86,17 @@ function badAmountsIn(object: KubeObject): string[] {
   const builtIn = isBuiltIn(object);
   const places = builtIn ? (BY_KIND.get(object.kind) ?? IN_WORKLOADS) : IN_CONTAINERS;
   const holdsAmount = (path: Path): boolean =>
-    (MAPS.has(String(path.at(-2))) && places.test(formatPath(path.slice(0, -1)))) ||
-    (builtIn && path.at(-2) === 'emptyDir' && path.at(-1) === 'sizeLimit');
+    path.at(-1) === 'sizeLimit' ? builtIn && path.at(-2) === 'emptyDir' : places.test(formatPath(path.slice(0, -1)));
   const bad: string[] = [];
-  const visit = (value: unknown, path: Path): void => {
-    if (Array.isArray(value)) for (const [index, item] of value.entries()) visit(item, [...path, index]);
-    else if (isRecord(value)) for (const [key, child] of Object.entries(value)) visit(child, [...path, key]);
-    else if (holdsAmount(path) && !isAmount(value ?? 0)) bad.push(formatPath(path));
+  const path: (string | number)[] = [];
+  const visit = (value: unknown, step: string | number): void => {
+    path.push(step);
+    if (Array.isArray(value)) value.forEach(visit);
+    else if (isRecord(value)) for (const key in value) visit(value[key], key);
+    else if ((MAPS.has(String(path.at(-2))) || step === 'sizeLimit') && !isAmount(value ?? 0) && holdsAmount(path))
+      bad.push(formatPath(path));
+    path.pop();
   };
-  visit(object.spec, ['spec']);
+  visit(object.spec, 'spec');
   return bad;
 }

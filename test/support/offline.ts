@@ -15,9 +15,8 @@ export const manifest = (kind: string, name: string, spec: object, namespace?: s
 
 /** Checks objects, or a text, as `berth check` does a file. Also gives the evaluation of each valid request. */
 export function checkOffline(input: string | object[], { platform = defaults, now = NOW } = {}) {
-  const evaluations = [];
   const contents = parseManifests(typeof input === 'string' ? input : toYaml(input), 'requests.yaml');
-  const report = examine(platform, contents, { now, onEvaluated: (evaluation) => evaluations.push(evaluation) });
+  const { kept: evaluations, ...report } = examine(platform, contents, { now, keep: (evaluation) => evaluation });
   /** Each diagnostic as `severity rule path`. */
   const found = report.diagnostics.map(({ severity, rule, path }) => `${severity} ${rule} ${path}`);
   return { ...report, found, evaluations };
