@@ -8,12 +8,18 @@ export { type CommonSpec, fields, type Request, type Tier } from './apis/request
 export type { Schema } from './apis/schema.ts';
 export type { Subject } from './apis/subject.ts';
 export { parseDuration, parseTime } from './apis/time.ts';
-export { type Composition, defineComposition, type RenderContext } from './compositions/define-composition.ts';
+export {
+  type Composition,
+  defineComposition,
+  type Observed,
+  type RenderContext,
+} from './compositions/define-composition.ts';
 export { environment } from './compositions/environment/environment.ts';
 export { inNamespace, type NamedPeer } from './compositions/environment/network.ts';
 export type { EnvironmentOptions } from './compositions/environment/options.ts';
 export { DEFAULT_SIZES, type Size } from './compositions/environment/sizes.ts';
 export { readiness, yieldField } from './compositions/hints.ts';
+export { include } from './compositions/include.ts';
 export {
   CredentialsRefused,
   defineOutsideSystem,

@@ -4,28 +4,33 @@ import { API_VERSION } from './apis/kind.ts';
 import type { KubeObject, Metadata } from './apis/object.ts';
 import { formatPath } from './apis/path.ts';
 import type { Problem } from './apis/reasons.ts';
+import { renameFields } from './apis/renames.ts';
 import type { Request } from './apis/request.ts';
 import { parseTime } from './apis/time.ts';
 import { judgeValid, renderedObjects } from './check/judgement.ts';
 import { deniedGrants } from './engine/evaluate.ts';
 import { Fleet, hostsFirst } from './engine/fleet.ts';
 import type { Platform } from './engine/platform.ts';
+import { childKey } from './engine/render/child.ts';
 import type { Finding } from './engine/rules/findings.ts';
 import { describeObject } from './manifests/diagnostic.ts';
 import { messageOf } from './output/errors.ts';
 import { loadPlatform as load } from './platform/load.ts';
 
-/** An object as a test writes it. Its apiVersion defaults to Berth's. */
+/** An object as a test writes it. For a kind of the platform, its apiVersion may be left out. */
 export interface Written {
   readonly apiVersion?: string;
   readonly kind: string;
   readonly metadata: Metadata;
   readonly spec?: unknown;
+  readonly [field: string]: unknown;
 }
 
 export interface PreviewOptions {
   /** What is already there: Teams, exceptions, Lockouts and other requests. A rule whose input is missing is skipped. */
   readonly given?: readonly Written[];
+  /** The live objects that the composition observes. Without a namespace, one stands for its name in any. */
+  readonly observed?: readonly Written[];
   /** Such as 2030-01-31T17:00:00Z. @default the present */
   readonly now?: string;
 }
@@ -55,11 +60,12 @@ export function preview(platform: Platform, request: Written, options: PreviewOp
   const now = options.now === undefined ? Date.now() : parseTime(options.now);
   if (now === undefined) throw new Error('now must be a time such as 2030-01-31T17:00:00Z.');
   const fleet = new Fleet(platform, 'files', now);
-  const given = (options.given ?? []).map((written) => validated(platform, completed(written)));
+  const given = (options.given ?? []).map((written) => validated(platform, completed(platform, written)));
   for (const object of given) fleet.put(object);
   for (const object of hostsFirst(given, (each) => each)) if (fleet.isRequest(object)) judgeValid(fleet, object);
 
-  const subject = asRequest(fleet, completed(request));
+  for (const object of options.observed?.map(withApiVersion) ?? []) fleet.assume(childKey(object), object);
+  const subject = asRequest(fleet, completed(platform, request));
   fleet.put(subject);
   const { evaluation, changes } = judgeValid(fleet, subject);
   const { verdict, findings, skipped } = evaluation;
@@ -73,12 +79,21 @@ export function preview(platform: Platform, request: Written, options: PreviewOp
   };
 }
 
-function completed(written: Written): KubeObject {
-  return { apiVersion: API_VERSION, ...structuredClone(written) };
+function withApiVersion({ apiVersion, ...object }: Written): KubeObject {
+  if (apiVersion && object.metadata?.name) return { apiVersion, ...object };
+  throw new Error(`The observed ${object.kind} needs an apiVersion and a metadata.name.`);
+}
+
+function completed({ kinds }: Platform, written: Written): KubeObject {
+  return {
+    apiVersion: kinds.find(({ kind }) => kind === written.kind)?.apiVersion ?? API_VERSION,
+    ...structuredClone(written),
+  };
 }
 
 function validated({ kinds, validator }: Platform, object: KubeObject): KubeObject {
   const kind = kinds.find((known) => known.kind === object.kind);
+  if (kind) renameFields(kind.spec, object.spec);
   const [fault] = kind ? validator.validate(kind, object) : [];
   if (fault) throw new Error(`In the given ${describeObject(object)}, ${formatPath(fault.path)} ${fault.message}.`);
   return object;

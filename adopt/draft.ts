@@ -1,12 +1,12 @@
-import { API_VERSION } from '../apis/kind.ts';
 import { ANNOTATIONS, type Owner } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
 import { formatPath } from '../apis/path.ts';
 import { POD_SECURITY_ENFORCE } from '../apis/pod-security.ts';
-import type { Request, Tier } from '../apis/request.ts';
+import type { Request } from '../apis/request.ts';
 import { isA, NAMESPACES } from '../apis/resources.ts';
 import { describeSubject } from '../apis/subject.ts';
 import { TEAMS } from '../apis/team.ts';
+import type { NamedTier } from '../apis/tiers.ts';
 import { UNDECIDED } from '../apis/undecided.ts';
 import type { Composition } from '../compositions/define-composition.ts';
 import { effectiveGrants } from '../engine/access/grants.ts';
@@ -18,15 +18,13 @@ import { namespaceOf } from '../engine/render/acceptance.ts';
 import { render } from '../engine/render/render.ts';
 import { describeFinding, isDenial } from '../engine/rules/findings.ts';
 import { UsageError } from '../output/errors.ts';
-import type { Reading } from '../plan/read.ts';
-import { readFleet } from '../plan/read.ts';
+import { type Reading, readFleet } from '../plan/read.ts';
 import { draftAccess, type Objector } from './access.ts';
 import { adoptable, adopterOf, obstacleDecisions } from './claim.ts';
 import { draftPodSecurity, draftTier, labelDecisions } from './labels.ts';
 import { draftNetwork } from './network.ts';
 import { draftSize } from './size.ts';
-import type { Decision, Survey } from './survey.ts';
-import { decisionsOn, survey, surveyCluster } from './survey.ts';
+import { type Decision, decisionsOn, type Survey, survey, surveyCluster } from './survey.ts';
 
 export interface Draft {
   readonly namespace: string;
@@ -42,7 +40,7 @@ export interface Adoption {
   readonly composition: Composition;
   readonly owner: Owner;
   /** Without it, the namespace's labels and name decide. */
-  readonly tier?: Tier;
+  readonly tier?: NamedTier;
 }
 
 const ANYONE = [{ user: '*' }, { group: '*' }, { serviceAccount: '*' }];
@@ -56,12 +54,12 @@ function draft({ fleet, composition, owner, tier: chosen }: Adoption, survey: Su
   fleet.put({ ...survey.namespace, metadata: { ...metadata, annotations, ownerReferences: undefined } });
   const teamDecisions = assumeTeam(fleet, team);
 
-  const tier = draftTier(survey.namespace, chosen);
+  const tier = draftTier(survey.namespace, fleet.platform.tiers, chosen);
   const application = metadata.labels?.['app.kubernetes.io/part-of'] || undefined;
-  const header = { apiVersion: API_VERSION, kind, metadata: { name, namespace: team } };
+  const header = { apiVersion: composition.api.apiVersion, kind, metadata: { name, namespace: team } };
   // Validation fills in defaults and freezes a spec, so each evaluation gets its own copy.
   const requestWith = (spec: object): Request =>
-    JSON.parse(JSON.stringify({ ...header, spec: { namespace, application, tier: tier.value, ...spec } }));
+    JSON.parse(JSON.stringify({ ...header, spec: { namespace, application, tier: tier.value.name, ...spec } }));
   const objectsOf = (spec: object): KubeObject[] => {
     const rendered = render(inputsOf(fleet.platform, requestWith(spec), fleet));
     return rendered.type === 'rendered' ? rendered.children.map(({ object }) => object) : [];
@@ -86,6 +84,7 @@ function draft({ fleet, composition, owner, tier: chosen }: Adoption, survey: Su
     // The names that Berth uses include those that it renders only once a request has peers.
     ...obstacleDecisions(survey, [...plain, ...objectsOf({ ...spec, network: { allowTo: [{ peer: 'anywhere' }] } })]),
     ...tier.decisions,
+    ...requiredDecisions(composition),
     ...judge(fleet, namespace, requestWith(spec)),
     ...network.decisions,
     ...size.decisions,
@@ -115,9 +114,20 @@ function withUndecided(spec: { readonly network?: object }, decisions: readonly 
   return { ...spec, ...fieldsUnder('spec', UNDECIDED), network: Object.keys(network).length > 0 ? network : undefined };
 }
 
-function standingDecisions({ standingAccess }: Composition, tier: Tier): Decision[] {
+/** A field that the platform has added, and that nothing in the namespace can tell. */
+function requiredDecisions({ api: { spec } }: Composition): Decision[] {
+  return (spec.required ?? [])
+    .filter((field) => spec.properties?.[field]?.default === undefined)
+    .map((field) => ({
+      topic: 'policy',
+      undecided: `spec.${field}`,
+      message: `The platform requires it. ${spec.properties?.[field]?.description ?? ''}`.trim(),
+    }));
+}
+
+function standingDecisions({ standingAccess }: Composition, { name, like }: NamedTier): Decision[] {
   return standingAccess
-    .filter(({ tiers }) => tiers?.includes(tier) ?? true)
+    .filter(({ tiers }) => tiers?.some((each) => each === name || each === like) ?? true)
     .map((grant) => ({ topic: 'access', message: `The platform ADDS ${describeSubject(grant)} as ${grant.role}.` }));
 }
 
@@ -157,12 +167,18 @@ const KIND = 'Environment';
 export async function draftAll(
   reading: Reading,
   names: readonly string[],
-  options: { namespace?: string; tier?: Tier },
+  options: { namespace?: string; tier?: string },
 ): Promise<Draft[]> {
   const composition = compositionFor(reading.platform, KIND);
   if (!composition?.api.spec.properties?.namespace) {
     throw new UsageError(`This platform has no ${KIND} that can adopt a namespace, so there is nothing to draft.`);
   }
+  const { tiers } = reading.platform;
+  const tier = tiers.find(({ name }) => name === options.tier);
+  if (options.tier !== undefined && !tier)
+    throw new UsageError(
+      `This platform has no tier ${options.tier}. Pass one of ${tiers.map(({ name }) => name).join(', ')} to --tier.`,
+    );
   const fleet = await readFleet(reading, Date.now());
   // `kubectl get namespaces -o name` prints them with their kind.
   const distinct = new Set(names.map((name) => name.replace(/^namespace\//, '')));
@@ -172,7 +188,7 @@ export async function draftAll(
   for (const namespace of namespaces) {
     const owner = adopterOf(fleet, KIND, namespace, options.namespace);
     const found = await survey(reading, namespace, cluster);
-    drafts.push(draft({ fleet, composition, owner, tier: options.tier }, found));
+    drafts.push(draft({ fleet, composition, owner, tier }, found));
   }
   return drafts;
 }

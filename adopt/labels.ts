@@ -1,12 +1,11 @@
 import { LABELS } from '../apis/marks.ts';
-import type { KubeObject } from '../apis/object.ts';
-import { nameOf } from '../apis/object.ts';
+import { type KubeObject, nameOf } from '../apis/object.ts';
 import { valueAt } from '../apis/path.ts';
 import { isStricter, POD_SECURITY_ENFORCE } from '../apis/pod-security.ts';
-import { DEFAULT_TIER, higherTier, type Tier } from '../apis/request.ts';
+import { higherTier, type Tier } from '../apis/request.ts';
+import { type NamedTier, tierLike } from '../apis/tiers.ts';
 import { some } from '../output/text.ts';
-import type { Decision, Drafted, Survey } from './survey.ts';
-import { decisionsOn } from './survey.ts';
+import { type Decision, type Drafted, decisionsOn, type Survey } from './survey.ts';
 import { containersOf, type PodSpec, podSpecOf } from './usage.ts';
 
 const TRACKED =
@@ -79,7 +78,11 @@ const WORDS: readonly (readonly [Tier, RegExp])[] = [
 ];
 
 /** The tier that was chosen, or else the highest that the namespace's labels or name suggest. */
-export function draftTier({ metadata: { name, labels = {} } }: KubeObject, chosen: Tier | undefined): Drafted<Tier> {
+export function draftTier(
+  { metadata: { name, labels = {} } }: KubeObject,
+  tiers: readonly NamedTier[],
+  chosen: NamedTier | undefined,
+): Drafted<NamedTier> {
   const clues = [
     ...Object.entries(labels)
       .filter(([key]) => TIER_LABEL.test(key))
@@ -89,16 +92,16 @@ export function draftTier({ metadata: { name, labels = {} } }: KubeObject, chose
   const [found] = WORDS.flatMap(([tier, words]) =>
     clues.filter(({ text }) => words.test(text)).map(({ source }) => ({ tier, source })),
   );
-  const value = chosen ?? found?.tier ?? DEFAULT_TIER;
-  const say = (message: string): Drafted<Tier> => ({ value, decisions: [{ topic: 'tier', message }] });
+  const value = chosen ?? tierLike(tiers, found?.tier);
+  const say = (message: string): Drafted<NamedTier> => ({ value, decisions: [{ topic: 'tier', message }] });
   if (!chosen) {
     return say(
       found
-        ? `${found.source} suggests ${value}, so that is drafted. To draft another, pass --tier.`
-        : `Nothing marks this namespace as production or staging, so ${value} is drafted. To draft another, pass --tier.`,
+        ? `${found.source} suggests ${value.name}, so that is drafted. To draft another, pass --tier.`
+        : `Nothing marks this namespace as production or staging, so ${value.name} is drafted. To draft another, pass --tier.`,
     );
   }
-  return found && higherTier(chosen, found.tier) !== chosen
-    ? say(`${found.source} suggests ${found.tier}, whose rules will not protect it as ${chosen}.`)
+  return found && higherTier(chosen.like, found.tier) !== chosen.like
+    ? say(`${found.source} suggests ${found.tier}, whose rules will not protect it as ${chosen.name}.`)
     : { value, decisions: [] };
 }

@@ -1,9 +1,17 @@
 import { ANNOTATIONS, describeOwner, LABELS, MARK_PREFIX, markedOwner, ownerKey } from '../apis/marks.ts';
 import { isDnsLabel } from '../apis/names.ts';
 import type { KubeObject, Resource } from '../apis/object.ts';
-import { allRecords, dependentRecordKey, dependentRecords, type OwnerRecord, readRecord } from '../apis/record.ts';
+import {
+  allRecords,
+  dependentRecordKey,
+  dependentRecords,
+  type OwnerRecord,
+  type RecordedPlace,
+  readRecord,
+} from '../apis/record.ts';
 import { GUARDRAILS, isGuardrail, NAMESPACES, ROLE_BINDINGS, resourceNamed, typeOf } from '../apis/resources.ts';
 import { TEAMS } from '../apis/team.ts';
+import { placeKey, placeOnRecord } from '../compositions/elsewhere.ts';
 import { carriesGrants } from '../engine/access/bindings.ts';
 import { isBerthManager } from '../engine/objects/fields.ts';
 import { Discovery } from '../kube/discovery.ts';
@@ -38,7 +46,12 @@ export async function planRelease(session: Session, name: string): Promise<Relea
 
   const owners = new Set(records.map(({ owner }) => ownerKey(owner)));
   const types = new Set([...[...GUARDRAILS, ROLE_BINDINGS].map(typeOf), ...records.flatMap((one) => one.types ?? [])]);
-  const owned = (await Promise.all([...types].map((type) => listType(session, name, type))))
+  const places = [
+    ...[...types].map((type) => ({ type, namespace: name })),
+    ...records.flatMap((one) => one.elsewhere ?? []),
+  ];
+  const distinct = new Map(places.map((place) => [placeKey(placeOnRecord(place)), place]));
+  const owned = (await Promise.all([...distinct.values()].map((place) => listType(session, place))))
     .flat()
     .filter(({ object }) => owners.has(markedOwner(object) ?? ''));
   const bound = owned.find(({ object }) => carriesGrants(object))?.object.metadata.name;
@@ -63,7 +76,7 @@ async function refuseIfInUse(
   }
 }
 
-async function listType({ client, signal }: Session, namespace: string, type: string): Promise<Owned[]> {
+async function listType({ client, signal }: Session, { type, namespace }: RecordedPlace): Promise<Owned[]> {
   const { apiVersion, kind } = resourceNamed(type);
   const resource = await new Discovery(client).resolve(apiVersion, kind, signal);
   return resource ? (await client.list(resource, { namespace }, signal)).map((object) => ({ resource, object })) : [];
@@ -85,8 +98,11 @@ export async function release(
   await client.patch(NAMESPACES, { name }, { metadata: { resourceVersion, annotations } }, WRITE, signal);
   for (const { resource, object } of guardrails)
     await client.delete(resource, object.metadata, { uid: object.metadata.uid }, signal);
-  for (const { resource, object } of others)
-    await client.patch(resource, object.metadata, unmarked(object), WRITE, signal);
+  // Berth stays the manager of what it gives every such namespace, such as a pull Secret, so that an adoption finds it its own.
+  for (const { resource, object } of others) {
+    const patch = unmarked(object, markedOwner(object) === ownerKey(record.owner));
+    await client.patch(resource, object.metadata, patch, WRITE, signal);
+  }
 
   const current = await client.get(NAMESPACES, { name }, signal);
   if (!current) return;
@@ -96,8 +112,8 @@ export async function release(
   await client.patch(NAMESPACES, { name }, unmarked(current), WRITE, signal);
 }
 
-/** A merge patch that leaves an object as if Berth had never managed it. */
-function unmarked({ metadata }: KubeObject): object {
+/** A merge patch that takes Berth's marks off an object, and its field manager too. */
+function unmarked({ metadata }: KubeObject, keepManager = false): object {
   const removal = (entries: Record<string, string> = {}): Record<string, null> =>
     Object.fromEntries(
       Object.entries(entries)
@@ -111,7 +127,7 @@ function unmarked({ metadata }: KubeObject): object {
       labels: removal(metadata.labels),
       annotations: removal(metadata.annotations),
       // The server reads an empty list as "leave them", and one empty entry as "clear them".
-      managedFields: managers.length > 0 ? managers : [{}],
+      ...(!keepManager && { managedFields: managers.length > 0 ? managers : [{}] }),
     },
   };
 }

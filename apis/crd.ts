@@ -1,6 +1,7 @@
 import { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
-import { GROUP, type Kind, specSchema, VERSION } from './kind.ts';
+import { asStored, type Kind, specSchema, versionOf } from './kind.ts';
+import { groupOf, type Resource } from './object.ts';
 import { valueAt } from './path.ts';
 import { CRDS } from './resources.ts';
 import {
@@ -12,13 +13,14 @@ import {
   withoutKeywords,
 } from './schema.ts';
 
-export function crdName({ plural }: Pick<Kind, 'plural'>): string {
-  return `${plural}.${GROUP}`;
+export function crdName({ plural, apiVersion }: Resource): string {
+  return `${plural}.${groupOf(apiVersion)}`;
 }
 
 /** The CustomResourceDefinition of one of Berth's kinds. */
 export class Crd extends ApiObject {
-  constructor(scope: Construct, id: string, kind: Kind) {
+  constructor(scope: Construct, id: string, declared: Kind) {
+    const kind = asStored(declared);
     const root = {
       type: 'object',
       description: kind.description,
@@ -30,7 +32,7 @@ export class Crd extends ApiObject {
       kind: CRDS.kind,
       metadata: { name: crdName(kind) },
       spec: {
-        group: GROUP,
+        group: groupOf(kind.apiVersion),
         scope: kind.scope,
         names: {
           kind: kind.kind,
@@ -41,7 +43,7 @@ export class Crd extends ApiObject {
         },
         versions: [
           {
-            name: VERSION,
+            name: versionOf(kind),
             served: true,
             storage: true,
             schema: { openAPIV3Schema: root },

@@ -1,7 +1,8 @@
-import { defineKind, type Kind, type KindProps } from './kind.ts';
-import { isDnsLabel } from './names.ts';
+import { defineKind, GROUP, type Kind, type KindProps, VERSION } from './kind.ts';
+import { isDnsLabel, isDnsSubdomain } from './names.ts';
 import { formatPath, type Path } from './path.ts';
 import { PlatformError, refuseUnknownOptions } from './platform-error.ts';
+import { checkRenames } from './renames.ts';
 import { DEFAULT_TIER, fields } from './request.ts';
 import type { Schema } from './schema.ts';
 import { READY_COLUMNS, requestStatus } from './status.ts';
@@ -10,6 +11,8 @@ import { READY_COLUMNS, requestStatus } from './status.ts';
 export interface Api<Spec = unknown> extends Kind {
   /** Never set: it carries the spec's type from the schema to the composition. */
   readonly specType?: Spec;
+  /** `spec.tier` as it was written, where a platform has put its own tiers there. */
+  readonly declaredTier?: Schema;
 }
 
 const IMMUTABLE_FIELDS = ['environment', 'namespace'];
@@ -23,7 +26,7 @@ const COMMON_TYPES: Record<string, Schema['type']> = {
   tier: 'string',
 };
 
-/** Defines a request kind in `berth.dev/v1alpha1`. `Spec` is the type that `berth generate` writes for it. */
+/** Defines a request kind. `Spec` is the type that `berth generate` writes for it. */
 export function defineApi<Spec = Record<string, unknown>>(props: KindProps): Api<Spec> {
   const has = (field: string): boolean => props.spec.properties?.[field] !== undefined;
   checkApi(props);
@@ -43,13 +46,23 @@ export function defineApi<Spec = Record<string, unknown>>(props: KindProps): Api
 
 function checkApi(props: KindProps): void {
   const { kind, plural, shortNames = [], columns = [], spec } = props;
-  refuseUnknownOptions(`API ${kind}`, props, ['kind', 'description', 'spec', 'plural', 'shortNames', 'columns']);
+  refuseUnknownOptions(`API ${kind}`, props, [
+    'group',
+    'version',
+    'kind',
+    'description',
+    'spec',
+    'plural',
+    'shortNames',
+    'columns',
+  ]);
   for (const column of columns)
     refuseUnknownOptions(`A column of ${kind}`, column, ['name', 'jsonPath', 'type', 'wide']);
   const fail = (mistake: string, remedy: string): never => {
     throw new PlatformError(`API ${kind}`, mistake, remedy);
   };
   if (!/^[A-Z][A-Za-z0-9]{0,39}$/.test(kind ?? '')) fail('this is no valid kind', 'Use a name such as WebApp');
+  checkGroup(props, fail);
   for (const name of [...(plural === undefined ? [] : [plural]), ...shortNames]) {
     if (!isDnsLabel(name)) fail(`"${name}" is no valid resource name`, 'Use lower-case letters and digits');
   }
@@ -61,10 +74,24 @@ function checkApi(props: KindProps): void {
     }
   }
   checkSchema(spec, ['spec'], fail);
+  checkRenames(spec, Object.keys(COMMON_TYPES), fail);
   checkCommonValues(spec, fail);
 }
 
 type Fail = (mistake: string, remedy: string) => never;
+
+function checkGroup({ group = GROUP, version = VERSION }: KindProps, fail: Fail): void {
+  if (!isDnsSubdomain(group) || !group.includes('.'))
+    fail(
+      `"${group}" is no valid group`,
+      "Write a domain, and the version apart: group: 'platform.example.com', version: 'v1'",
+    );
+  if (/(^|\.)(k8s|kubernetes)\.io$/.test(group)) fail(`the group ${group} is Kubernetes' own`, 'Use a domain of yours');
+  if (!/^v[1-9]\d*((alpha|beta)[1-9]\d*)?$/.test(version))
+    fail(`"${version}" is no valid version`, 'Write one such as v1 or v1beta2');
+  if (group === GROUP && version !== VERSION)
+    fail(`${GROUP} has only the version ${VERSION}`, 'Set a group of your own');
+}
 
 /** Refuses values that Berth does not know, since they would escape the rules: `tier: prod` is not production. */
 function checkCommonValues(spec: Schema, fail: Fail): void {
@@ -74,7 +101,8 @@ function checkCommonValues(spec: Schema, fail: Fail): void {
   }
   const { tier, deletionPolicy, expiresAfter, expiresAt, access } = spec.properties ?? {};
   const compared = [
-    ['tier', tier, fields.tier],
+    // Its values are compared with the platform's tiers, by definePlatform.
+    ['tier', tier?.enum ? undefined : tier, fields.tier],
     ['deletionPolicy', deletionPolicy, fields.deletionPolicy],
     ['expiresAfter', expiresAfter, fields.expiresAfter],
     ['expiresAt', expiresAt, fields.expiresAt],
@@ -105,7 +133,16 @@ function excessOf(declared: Schema, known: Schema): string | undefined {
 
 const KEYWORDS = new Set<string>([
   ...['type', 'description', 'default', 'enum', 'format', 'pattern', 'minLength', 'maxLength', 'minimum', 'maximum'],
-  ...['items', 'minItems', 'maxItems', 'properties', 'additionalProperties', 'maxProperties', 'required'],
+  ...[
+    'items',
+    'minItems',
+    'maxItems',
+    'properties',
+    'additionalProperties',
+    'maxProperties',
+    'required',
+    'renamedFrom',
+  ],
   ...['int-or-string', 'preserve-unknown-fields', 'list-type', 'list-map-keys'].map((name) => `x-kubernetes-${name}`),
   ...['one-of', 'at-most-one-of', 'immutable'].map((name) => `x-berth-${name}`),
 ]);

@@ -2,14 +2,16 @@ import { type Api, defineApi } from './define-api.ts';
 import type { EnvironmentSpec as DefaultSpec } from './generated/types.ts';
 import { LIMITS } from './limits.ts';
 import { PATTERNS } from './names.ts';
+import { PlatformError } from './platform-error.ts';
 import { fields } from './request.ts';
 import { listOf, type Schema } from './schema.ts';
 
 type DefaultPeer = NonNullable<NonNullable<DefaultSpec['network']>['allowTo']>[number];
 
-// A platform names its own sizes, roles and peers, so their types are wider than the default platform's.
+// A platform names its own sizes, tiers, roles and peers, so their types are wider than the default platform's.
 export type NetworkPeer = Omit<DefaultPeer, 'peer'> & { peer?: string };
-export type EnvironmentSpec = Omit<DefaultSpec, 'size' | 'access' | 'network'> & {
+export type EnvironmentSpec = Omit<DefaultSpec, 'size' | 'tier' | 'access' | 'network'> & {
+  tier: string;
   size: string;
   network?: { allowFrom?: NetworkPeer[]; allowTo?: NetworkPeer[] };
 };
@@ -21,7 +23,14 @@ export interface EnvironmentChoices {
   readonly peers: readonly string[];
 }
 
-export function environmentApi({ sizes, roles, peers }: EnvironmentChoices): Api<EnvironmentSpec> {
+export function environmentApi(
+  choices: EnvironmentChoices,
+  { properties = {}, required }: Schema = {},
+): Api<EnvironmentSpec> {
+  const own = ownFields(choices);
+  const taken = Object.keys(properties).find((name) => name in own || name in fields);
+  if (taken)
+    throw new PlatformError('environment()', `spec.${taken} is a field of Berth's own`, 'Give yours another name');
   return defineApi<EnvironmentSpec>({
     kind: 'Environment',
     shortNames: ['env', 'envs'],
@@ -31,44 +40,45 @@ export function environmentApi({ sizes, roles, peers }: EnvironmentChoices): Api
       { name: 'Size', jsonPath: '.spec.size' },
       { name: 'Expires', jsonPath: '.status.expiresAt', wide: true },
     ],
-    spec: {
+    spec: { type: 'object', ...(required && { required }), properties: { ...own, ...properties } },
+  });
+}
+
+function ownFields({ sizes, roles, peers }: EnvironmentChoices): Record<string, Schema> {
+  return {
+    application: {
+      type: 'string',
+      description: "What runs here. It becomes the namespace's label app.kubernetes.io/part-of.",
+      maxLength: 63,
+      pattern: PATTERNS.labelValue,
+    },
+    tier: fields.tier,
+    size: {
+      type: 'string',
+      description: "The quota, which counts against the team's budget.",
+      enum: sizes,
+      default: sizes[0],
+    },
+    access: fields.access(roles),
+    network: {
       type: 'object',
+      description: 'The network is closed both ways, except for DNS and the namespace itself. This opens it.',
       properties: {
-        application: {
-          type: 'string',
-          description: "What runs here. It becomes the namespace's label app.kubernetes.io/part-of.",
-          maxLength: 63,
-          pattern: PATTERNS.labelValue,
-        },
-        tier: fields.tier,
-        size: {
-          type: 'string',
-          description: "The quota, which counts against the team's budget.",
-          enum: sizes,
-          default: sizes[0],
-        },
-        access: fields.access(roles),
-        network: {
-          type: 'object',
-          description: 'The network is closed both ways, except for DNS and the namespace itself. This opens it.',
-          properties: {
-            allowFrom: listOf('Who may connect to this environment.', peerField(peers), LIMITS.networkPeers),
-            allowTo: listOf('What this environment may connect to.', peerField(peers), LIMITS.networkPeers),
-          },
-        },
-        podSecurity: {
-          type: 'string',
-          description:
-            "The Pod Security level to enforce, where it is stricter than the platform's. Without it, the platform's, which is usually baseline.",
-          enum: ['baseline', 'restricted'],
-        },
-        namespace: fields.namespace,
-        expiresAfter: fields.expiresAfter,
-        expiresAt: fields.expiresAt,
-        deletionPolicy: fields.deletionPolicy,
+        allowFrom: listOf('Who may connect to this environment.', peerField(peers), LIMITS.networkPeers),
+        allowTo: listOf('What this environment may connect to.', peerField(peers), LIMITS.networkPeers),
       },
     },
-  });
+    podSecurity: {
+      type: 'string',
+      description:
+        "The Pod Security level to enforce, where it is stricter than the platform's. Without it, the platform's, which is usually baseline.",
+      enum: ['baseline', 'restricted'],
+    },
+    namespace: fields.namespace,
+    expiresAfter: fields.expiresAfter,
+    expiresAt: fields.expiresAt,
+    deletionPolicy: fields.deletionPolicy,
+  };
 }
 
 function peerField(peers: readonly string[]): Schema {

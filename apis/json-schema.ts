@@ -1,4 +1,4 @@
-import { documentSchema, type Kind } from './kind.ts';
+import { asStored, documentSchema, type Kind } from './kind.ts';
 import { type JsonSchema, mapSchema, type Schema, withoutKeywords } from './schema.ts';
 
 /** The same schema in plain JSON Schema, with closed objects. Berth's own keywords are left to the caller. */
@@ -6,7 +6,7 @@ export function toJsonSchema(schema: Schema, translate: (node: Schema) => JsonSc
   return mapSchema(schema, (node, children) => {
     const open = node['x-kubernetes-preserve-unknown-fields'] === true;
     return {
-      ...withoutKeywords(node, 'x-'),
+      ...withoutKeywords(node, 'x-', 'renamedFrom'),
       ...(node.type === 'object' && { additionalProperties: open }),
       ...(node['x-kubernetes-int-or-string'] && { type: ['integer', 'string'] }),
       ...children,
@@ -17,7 +17,10 @@ export function toJsonSchema(schema: Schema, translate: (node: Schema) => JsonSc
 
 /** The draft-07 schema of a whole manifest, for editors and kubeconform. */
 export function editorSchema(kind: Kind): JsonSchema {
-  return { $schema: 'http://json-schema.org/draft-07/schema#', ...toJsonSchema(documentSchema(kind), choices) };
+  return {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    ...toJsonSchema(documentSchema(asStored(kind)), choices),
+  };
 }
 
 function choices(node: Schema): JsonSchema {

@@ -1,4 +1,5 @@
 import type { KubeObject, Resource } from './object.ts';
+import { withEarlierNames } from './renames.ts';
 import { pluralOf } from './resources.ts';
 import type { Schema } from './schema.ts';
 
@@ -17,6 +18,10 @@ export interface Column {
 }
 
 export interface KindProps {
+  /** The API group, such as platform.example.com. @default 'berth.dev' */
+  readonly group?: string;
+  /** @default 'v1alpha1' */
+  readonly version?: string;
   readonly kind: string;
   readonly description: string;
   readonly spec: Schema;
@@ -26,8 +31,8 @@ export interface KindProps {
   readonly columns?: readonly Column[];
 }
 
-/** One of the kinds in `berth.dev`: the one source of its CRD, types, validator and reference page. */
-export interface Kind extends Resource, Omit<KindProps, 'plural'> {
+/** One of a platform's kinds: the one source of its CRD, types, validator and reference page. */
+export interface Kind extends Resource, Omit<KindProps, 'plural' | 'group' | 'version'> {
   readonly scope: 'Namespaced' | 'Cluster';
   readonly status?: Schema;
 }
@@ -37,8 +42,12 @@ export interface ObjectOf<Spec, Status = never> extends KubeObject {
   status?: Status;
 }
 
-export function defineKind(props: KindProps & Pick<Kind, 'scope' | 'status'>): Kind {
-  return { ...props, apiVersion: API_VERSION, plural: props.plural ?? pluralOf(props.kind) };
+export function defineKind({
+  group = GROUP,
+  version = VERSION,
+  ...props
+}: KindProps & Pick<Kind, 'scope' | 'status'>): Kind {
+  return { ...props, apiVersion: `${group}/${version}`, plural: props.plural ?? pluralOf(props.kind) };
 }
 
 /** A spec with no required field may be left out, and still gets its defaults. */
@@ -67,3 +76,9 @@ export function documentSchema(kind: Kind): Schema {
     },
   };
 }
+
+export const versionOf = ({ apiVersion }: Pick<Resource, 'apiVersion'>): string =>
+  apiVersion.slice(apiVersion.indexOf('/') + 1);
+
+/** The kind as the API server has it, with the earlier names of its fields. */
+export const asStored = (kind: Kind): Kind => ({ ...kind, spec: withEarlierNames(kind.spec) });

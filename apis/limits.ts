@@ -7,5 +7,7 @@ export const LIMITS = {
   /** The record is an annotation, and all of a namespace's annotations share 256 KiB. */
   recordBytes: 128 * 1024,
   outputBytes: 16 * 1024,
+  /** How often in a row a render may change through what it observes. */
+  rerenders: 20,
   platformCodeMs: 1000,
 } as const;

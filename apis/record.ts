@@ -11,7 +11,9 @@ export interface OwnerRecord {
   readonly owner: Owner;
   /** `retained`: the request is gone or has expired, and its access with it. */
   readonly state: 'active' | 'retained';
+  /** The shipped tier whose rules apply, and the platform's own name for it, if that differs. */
   readonly tier?: Tier;
+  readonly tierName?: string;
   readonly expiresAt?: string;
   readonly deletionPolicy?: DeletionPolicy;
   /** What the namespace's quota takes from the team's budget. */
@@ -22,6 +24,8 @@ export interface OwnerRecord {
   readonly fences?: readonly KubeObject[];
   /** The types that may hold children, as `apps/v1/Deployment`. A type is listed before its first child is made. */
   readonly types?: readonly string[];
+  /** The same for the children that lie elsewhere. */
+  readonly elsewhere?: readonly RecordedPlace[];
   /** Resources outside the cluster, listed before they are created. */
   readonly outside?: readonly OutsideIntent[];
   /** The container defaults that the namespace had when it was adopted. They win over the rendered ones. */
@@ -30,6 +34,14 @@ export interface OwnerRecord {
   readonly pullSecrets?: readonly string[];
   /** A digest of everything that was rendered. */
   readonly rendered?: string;
+  /** For a render that observes: how often in a row it has changed with no edit, and when it last did. */
+  readonly rerenders?: { readonly of: string; readonly count: number; readonly at: string };
+}
+
+/** Without a namespace, the type is cluster-scoped. */
+export interface RecordedPlace {
+  readonly type: string;
+  readonly namespace?: string;
 }
 
 export type ContainerDefaults = Readonly<Record<'default' | 'defaultRequest', Readonly<Record<string, string>>>>;

@@ -23,7 +23,8 @@ export interface CommonSpec {
   access?: AccessEntry[];
   environment?: string;
   namespace?: string;
-  tier?: Tier;
+  /** One of the platform's own names. */
+  tier?: string;
   expiresAfter?: string;
   expiresAt?: string;
   deletionPolicy?: DeletionPolicy;

@@ -20,6 +20,8 @@ export interface Schema {
   readonly additionalProperties?: Schema;
   readonly maxProperties?: number;
   readonly required?: readonly string[];
+  /** This property's earlier name. A request that uses it keeps its value, and gets a warning. */
+  readonly renamedFrom?: string;
   readonly 'x-kubernetes-int-or-string'?: true;
   readonly 'x-kubernetes-preserve-unknown-fields'?: true;
   readonly 'x-kubernetes-list-type'?: 'atomic' | 'set' | 'map';
@@ -46,8 +48,9 @@ export function mapSchema(schema: Schema, rewrite: (node: Schema, children: Json
   return rewrite(schema, children);
 }
 
-export function withoutKeywords(schema: Schema, prefix: string): JsonSchema {
-  return Object.fromEntries(Object.entries(schema).filter(([keyword]) => !keyword.startsWith(prefix)));
+export function withoutKeywords(schema: Schema, ...prefixes: string[]): JsonSchema {
+  const isKept = (keyword: string): boolean => !prefixes.some((prefix) => keyword.startsWith(prefix));
+  return Object.fromEntries(Object.entries(schema).filter(([keyword]) => isKept(keyword)));
 }
 
 export const exactlyOneMessage = (fields: readonly string[]): string => `set exactly one of ${fields.join(', ')}`;
@@ -61,3 +64,30 @@ export const listOf = (description: string, items: Schema, maxItems?: number): S
   items,
   ...(maxItems !== undefined && { maxItems }),
 });
+
+/** The type of the values that a schema allows, once defaults are filled in. */
+export type ValueOf<S> = S extends { enum: readonly (infer Value)[] }
+  ? Value
+  : S extends { items: infer Item }
+    ? ValueOf<Item>[]
+    : S extends { properties: object }
+      ? FieldsOf<S>
+      : S extends { additionalProperties: infer Value }
+        ? Record<string, ValueOf<Value>>
+        : S extends { type: infer Type extends keyof Scalars }
+          ? Scalars[Type]
+          : unknown;
+
+type Scalars = { string: string; integer: number; number: number; boolean: boolean };
+
+export type FieldsOf<S> = S extends { properties: infer Fields }
+  ? { readonly [Name in keyof Fields]: ValueOf<Fields[Name]> | Absent<S, Name, Fields[Name]> }
+  : unknown;
+
+type Absent<S, Name, Field> = Field extends { default: unknown }
+  ? never
+  : S extends { required: readonly (infer Required)[] }
+    ? Name extends Required
+      ? never
+      : undefined
+    : undefined;

@@ -20,7 +20,7 @@ const DEPLOYMENTS = resourceNamed('apps/v1/Deployment');
 /** From a Lockout to its condition Contained, with real pods. */
 export function containment(): Promise<Figures> {
   return withRig(async (rig) => {
-    await (await rig.startReplica()).idle();
+    // The cluster has a node, so the controller runs there, as its Deployment.
     return {
       'one namespace with a Deployment, ms': await contain(rig, 'one', 1, true),
       '12 namespaces with a Deployment each, ms': await contain(rig, 'dozen', 12, true),

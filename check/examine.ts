@@ -1,3 +1,4 @@
+import type { KubeObject } from '../apis/object.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exception.ts';
 import { readRecord } from '../apis/record.ts';
 import { isA, NAMESPACES } from '../apis/resources.ts';
@@ -8,9 +9,17 @@ import { Fleet, hostsFirst } from '../engine/fleet.ts';
 import type { Inputs } from '../engine/inputs.ts';
 import type { ChangeSet } from '../engine/lifecycle/change-set.ts';
 import type { Platform } from '../engine/platform.ts';
+import { childKey } from '../engine/render/child.ts';
 import type { Input } from '../engine/rules/judge.ts';
 import { type Admission, admit } from '../manifests/admission.ts';
-import { type Diagnostic, diagnose, fromFileProblem, inFileOrder, type Remark } from '../manifests/diagnostic.ts';
+import {
+  type Diagnostic,
+  diagnose,
+  fromFileProblem,
+  inFileOrder,
+  isError,
+  type Remark,
+} from '../manifests/diagnostic.ts';
 import type { Contents, Manifest } from '../manifests/manifests.ts';
 import { type Judged, judgeInvalid, judgeValid } from './judgement.ts';
 import { Links } from './links.ts';
@@ -21,6 +30,8 @@ export interface ExamineOptions<Kept> {
   /** The team of requests that name none. */
   readonly namespace?: string;
   readonly describe?: Describe;
+  /** The live state for renders to observe. */
+  readonly observed?: readonly KubeObject[];
   /** What to keep of each valid request. `index` counts them. */
   keep?(evaluation: Evaluation, changes: ChangeSet, index: number): Kept;
 }
@@ -60,6 +71,7 @@ function judgeAll<Kept>(
 ): CheckReport<Kept> {
   const kept: Kept[] = [];
   const fleet = fleetOf(platform, manifests, admissions, options.now);
+  for (const object of options.observed ?? []) fleet.assume(childKey(object), object);
   const diagnostics = problems.map(fromFileProblem);
   const tell = (manifest: Manifest, remarks: readonly Remark[]): void => {
     for (const remark of remarks) diagnostics.push(diagnose(manifest, remark));
@@ -116,7 +128,9 @@ function fleetOf(
 function judge(fleet: Fleet, { manifest: { object }, state, remarks }: Admission, describe?: Describe): Judged {
   if (state === 'unusable') return { remarks: [] };
   if (fleet.isRequest(object)) {
-    return state === 'valid' ? judgeValid(fleet, object, describe) : judgeInvalid(fleet, object, remarks);
+    return state === 'valid'
+      ? judgeValid(fleet, object, describe)
+      : judgeInvalid(fleet, object, remarks.filter(isError));
   }
   if (state === 'invalid') return { remarks: [] };
   if (isA(TEAMS, object)) return { remarks: remarksOnTeam(object as Team, fleet) };

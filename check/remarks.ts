@@ -10,7 +10,7 @@ import type { Fleet } from '../engine/fleet.ts';
 import type { Inputs } from '../engine/inputs.ts';
 import { evaluateTeam } from '../engine/lifecycle/team.ts';
 import { asksToBeExpired } from '../engine/lifetime.ts';
-import type { Refused } from '../engine/render/render.ts';
+import type { Refused } from '../engine/render/child.ts';
 import type { Finding } from '../engine/rules/findings.ts';
 import type { Judgement } from '../engine/rules/judge.ts';
 import { flawsOf } from '../engine/status/exception.ts';

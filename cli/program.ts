@@ -1,5 +1,4 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { TIERS } from '../apis/request.ts';
 import type { Address } from '../controller/runtime/probes.ts';
 import { wrap } from '../output/text.ts';
 import manifest from '../package.json' with { type: 'json' };
@@ -63,6 +62,7 @@ const check = define('check', OFFLINE, CHECK)
   .description('Validate and judge requests, with no cluster')
   .argument('<path...>', 'files, folders, or - for standard input')
   .addOption(excludeOption())
+  .option('--fix', 'first give renamed fields their current names, in the files')
   .addOption(outputOption(['text', 'json', 'sarif', 'markdown']))
   .action(async (paths: string[], _, command) =>
     exitWith(await (await import('./run/check.ts')).check(paths, command.optsWithGlobals())),
@@ -79,6 +79,11 @@ It exits as berth check does.`;
 const render = define('render', OFFLINE, RENDER)
   .description('Print what requests become')
   .argument('<path...>', 'files, folders, or - for standard input')
+  .option(
+    '--observed <path>',
+    'live objects for compositions to observe, as kubectl get -o yaml prints them (repeatable)',
+    repeatable,
+  )
   .addOption(excludeOption())
   .addOption(outputOption(['yaml', 'json']))
   .action(async (paths: string[], _, command) =>
@@ -264,9 +269,7 @@ cluster refuse until you have chosen.`;
 const importing = define('import', ALL, IMPORT)
   .description('Draft requests for existing namespaces')
   .argument('<namespace...>', 'the namespaces to adopt (-n names their team, where their names do not)')
-  .addOption(
-    new Option('--tier <tier>', "the tier to draft (default: by the namespace's labels and name)").choices(TIERS),
-  )
+  .option('--tier <tier>', "one of the platform's tiers (default: by the namespace's labels and name)")
   .addOption(outputOption(['yaml', 'json']))
   .action(async (namespaces: string[], _, command) =>
     (await import('./run/import.ts')).runImport(namespaces, command.optsWithGlobals()),

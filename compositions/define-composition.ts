@@ -2,14 +2,14 @@ import type { Chart } from 'cdk8s';
 import type { Api } from '../apis/define-api.ts';
 import { isDnsLabel } from '../apis/names.ts';
 import type { NamedPeers } from '../apis/network-policy.ts';
-import type { Resource } from '../apis/object.ts';
+import type { KubeObject, Resource } from '../apis/object.ts';
 import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
 import type { RbacRule } from '../apis/rbac.ts';
 import type { Tier } from '../apis/request.ts';
-import { TIERS } from '../apis/request.ts';
 import { isA, NAMESPACES, resourceNamed, SECRETS, typeOf } from '../apis/resources.ts';
 import { isKnownClusterScoped } from '../apis/scope.ts';
 import { readSubject, type Subject } from '../apis/subject.ts';
+import { type Elsewhere, type Place, toPlaces } from './elsewhere.ts';
 import type { OutsideSystem, ProvisionProps } from './outside.ts';
 import type { SecretReferences } from './secrets.ts';
 
@@ -20,30 +20,40 @@ export interface RenderContext<Spec> {
   readonly team: { readonly name: string; readonly labels: Readonly<Record<string, string>> };
   /** The namespace that the request owns or lives in. The chart puts objects there. */
   readonly namespace: string;
-  /** The request's own tier, or its host's. */
+  /** The shipped tier that the request's own, or its host's, is like. */
   readonly tier: Tier;
+  /** That tier as the platform names it. */
+  readonly tierName: string;
+  /** The live state of one of the request's own objects, or undefined while there is none. A Secret comes without values. */
+  observed<T = Observed>(type: string, name: string): T | undefined;
   readonly secrets: SecretReferences;
   /** Asks for the request's resource on an outside system, and a Secret with its credentials. */
   provision(system: OutsideSystem, props: ProvisionProps): void;
 }
 
+/** Pass `observed` a type of your own to have its fields checked. */
+// biome-ignore lint/suspicious/noExplicitAny: the fields depend on the kind, which is only a string here.
+export type Observed = Pick<KubeObject, 'apiVersion' | 'kind' | 'metadata'> & Readonly<Record<string, any>>;
+
 export interface RenderResult {
-  /** Reported in `status.outputs`. */
-  readonly outputs?: Readonly<Record<string, string>>;
+  /** Reported in `status.outputs`. One that is undefined is left out. */
+  readonly outputs?: Readonly<Record<string, string | undefined>>;
 }
 
 /** Access that the platform grants in every request. Rules do not judge it; a Lockout still removes it. */
 export interface StandingGrant extends Subject {
   readonly role: string;
-  /** @default every tier */
-  readonly tiers?: readonly Tier[];
+  /** A shipped tier also stands for those that are like it. @default every tier */
+  readonly tiers?: readonly string[];
 }
 
 export interface CompositionProps<Spec> {
   /** The types that it may render, as `apps/v1/Deployment`, or spelt out where the plural is irregular. */
   readonly creates: readonly (string | Resource)[];
-  /** Types that it once created. Berth keeps the right to prune them. */
-  readonly retired?: readonly (string | Resource)[];
+  /** The types that it may render outside the request's namespace. */
+  readonly createsElsewhere?: readonly Elsewhere[];
+  /** What it once listed in `creates` or `createsElsewhere`. Berth keeps the right to prune those objects. */
+  readonly retired?: readonly (string | Resource | Elsewhere)[];
   /** The ClusterRole behind each role that `spec.access` can name. */
   readonly roles?: Readonly<Record<string, string>>;
   readonly standingAccess?: readonly StandingGrant[];
@@ -59,10 +69,13 @@ export interface CompositionProps<Spec> {
 }
 
 /** What a request of one kind becomes. */
-export interface Composition<Spec = unknown> extends Required<Omit<CompositionProps<Spec>, 'creates' | 'retired'>> {
+export interface Composition<Spec = unknown>
+  extends Required<Omit<CompositionProps<Spec>, 'creates' | 'createsElsewhere' | 'retired'>> {
   readonly api: Api<Spec>;
   readonly creates: readonly Resource[];
+  readonly createsElsewhere: readonly Place[];
   readonly retired: readonly Resource[];
+  readonly retiredElsewhere: readonly Place[];
 }
 
 /** Lets a render function return nothing, as most do. */
@@ -79,7 +92,9 @@ export function defineComposition<Spec>(api: Api<Spec>, props: Props<Spec>): Com
   const composition: Composition = {
     api,
     creates: toResources([...props.creates, ...(outsideSystems.length > 0 ? [SECRETS] : [])]),
-    retired: toResources(props.retired ?? []),
+    createsElsewhere: toPlaces(api.kind, props.createsElsewhere ?? []),
+    retired: toResources(props.retired?.flatMap((each) => (isElsewhere(each) ? [] : each)) ?? []),
+    retiredElsewhere: toPlaces(api.kind, props.retired?.filter(isElsewhere) ?? []),
     roles: props.roles ?? {},
     standingAccess: props.standingAccess ?? [],
     platformSecrets: props.platformSecrets ?? [],
@@ -93,6 +108,9 @@ export function defineComposition<Spec>(api: Api<Spec>, props: Props<Spec>): Com
   checkRoles(composition);
   return composition;
 }
+
+const isElsewhere = (entry: string | Resource | Elsewhere): entry is Elsewhere =>
+  typeof entry === 'object' && 'type' in entry;
 
 /** The engine makes the namespace itself, so declaring it is allowed and changes nothing. */
 function toResources(types: readonly (string | Resource)[]): Resource[] {
@@ -108,6 +126,7 @@ function fail({ kind }: Api, mistake: string, remedy: string): never {
 function checkProps<Spec>(api: Api, props: Props<Spec>): void {
   refuseUnknownOptions(`Composition of ${api.kind}`, props, [
     'creates',
+    'createsElsewhere',
     'retired',
     'roles',
     'standingAccess',
@@ -121,15 +140,13 @@ function checkProps<Spec>(api: Api, props: Props<Spec>): void {
   if (!Array.isArray(props.creates)) fail(api, 'it has no creates list', "Add creates: ['v1/ConfigMap']");
 }
 
-function checkTypes({ api, creates, retired }: Composition): void {
-  for (const resource of [...creates, ...retired]) {
-    if (!/^([a-z0-9.-]+\/)?v\w+\/[A-Z]\w*$/.test(typeOf(resource))) {
-      fail(api, `"${resource.kind}" is not a full type`, 'Write it as apps/v1/Deployment or v1/Service');
-    }
-    if (isKnownClusterScoped(resource)) {
-      fail(api, `${resource.kind} is cluster-wide`, 'Install it beside Berth; a request reaches only its namespace');
-    }
-  }
+function checkTypes({ api, creates, retired, createsElsewhere, retiredElsewhere }: Composition): void {
+  const partial = [...creates, ...retired, ...createsElsewhere, ...retiredElsewhere].find(
+    (resource) => !/^([a-z0-9.-]+\/)?v\w+\/[A-Z]\w*$/.test(typeOf(resource)),
+  );
+  if (partial) fail(api, `"${partial.kind}" is not a full type`, 'Write it as apps/v1/Deployment or v1/Service');
+  const wide = [...creates, ...retired].find(isKnownClusterScoped);
+  if (wide) fail(api, `${wide.kind} is cluster-wide`, `List it as createsElsewhere: [{ type: '${typeOf(wide)}' }]`);
 }
 
 function checkRoles({ api, roles, standingAccess, grantsRights }: Composition): void {
@@ -155,6 +172,4 @@ function checkStandingGrant(api: Api, grant: StandingGrant): void {
   refuseUnknownOptions(`A standing grant of ${api.kind}`, grant, ['user', 'group', 'serviceAccount', 'role', 'tiers']);
   if (!readSubject(grant))
     fail(api, 'a standing grant names no single subject', 'Set one of user, group and serviceAccount');
-  const unknown = grant.tiers?.find((tier) => !TIERS.includes(tier));
-  if (unknown) fail(api, `a standing grant names the tier ${unknown}`, `Use ${TIERS.join(', ')}`);
 }

@@ -125,7 +125,11 @@ function createServices(options: Omit<ControllerOptions, 'log' | 'metrics'>, met
   const caches = new Caches(client, platform);
   const wakeups = new Wakeups(wake);
   const budgets = new Budgets((team) => wakeups.fire(`budget ${team}`));
-  const rollout = new Rollout(revision, (tier) => wakeups.fire(`wave ${tier}`));
+  const rollout = new Rollout(
+    revision,
+    (tier) => wakeups.fire(`wave ${tier}`),
+    platform.tiers.map(({ name }) => name),
+  );
   caches.namespaces.onChange((before, after) =>
     budgets.observeNamespace((after ?? before)?.metadata.name ?? '', after),
   );

@@ -1,5 +1,4 @@
 import { Counter, Gauge, type Registry } from '@prometheus-io/client';
-import { TIERS } from '../apis/request.ts';
 import { OUTCOMES } from '../apis/revocation.ts';
 import type { Rollout } from './rollout.ts';
 import type { Caches } from './watch/caches.ts';
@@ -34,7 +33,8 @@ export function registerMetrics(registry: Registry, caches: Caches, rollout: Rol
     labelNames: ['tier', 'state'],
     registers,
     collect() {
-      for (const tier of TIERS) for (const state of ['Waiting', 'Moving', 'Broken']) this.set({ tier, state }, 0);
+      for (const tier of rollout.tiers)
+        for (const state of ['Waiting', 'Moving', 'Broken']) this.set({ tier, state }, 0);
       for (const { tier, state } of rollout.waves) this.inc({ tier, state });
     },
   });

@@ -123,8 +123,8 @@ function snapshotOf(services: Services, { kind }: Pick<Owner, 'kind'>, now: numb
   const backoff = slowKinds.get(kind);
   return {
     ...lookupsIn({
-      get: (type, ref) => caches.of(type)?.get(ref),
-      indexed: (type, index, value) => caches.of(type)?.refs(index, value) ?? [],
+      get: (type, ref) => caches.of(type, ref)?.get(ref),
+      indexed: (type, index, value) => caches.allOf(type).flatMap((cache) => cache.refs(index, value)),
     }),
     now,
     platform: services.platform,
@@ -135,7 +135,8 @@ function snapshotOf(services: Services, { kind }: Pick<Owner, 'kind'>, now: numb
     },
     usage: (owner, namespace) => budgets.usage(owner, namespace),
     unreadable(type): Unreadable | undefined {
-      const cache = caches.of(type);
+      const all = caches.allOf(type);
+      const cache = all.find(({ state }) => state.type !== 'synced') ?? all[0];
       if (!cache) return { cause: 'unwatched' };
       const { state, stale, unserved } = cache;
       if (state.type !== 'failed') return state.type === 'syncing' ? { cause: 'syncing' } : undefined;

@@ -9,6 +9,8 @@ import type { Waves } from '../engine/snapshot.ts';
  */
 export class Rollout implements Waves {
   readonly revision: string;
+  /** In the order of their waves. */
+  readonly tiers: readonly string[];
   readonly #onOpen: (tier: string) => void;
   readonly #unreported = new Set<string>();
   readonly #reported = new Set<string>();
@@ -18,8 +20,9 @@ export class Rollout implements Waves {
   readonly #blocking = new Map<string, number>();
   #resynced = false;
 
-  constructor(revision: string, onOpen: (tier: string) => void) {
+  constructor(revision: string, onOpen: (tier: string) => void, tiers: readonly string[] = TIERS) {
     this.revision = revision;
+    this.tiers = tiers;
     this.#onOpen = onOpen;
   }
 
@@ -32,7 +35,7 @@ export class Rollout implements Waves {
   }
 
   isOpen(tier: string): boolean {
-    const lower = TIERS.slice(0, (TIERS as readonly string[]).indexOf(tier));
+    const lower = this.tiers.slice(0, this.tiers.indexOf(tier));
     return this.#resynced && this.#unreported.size === 0 && lower.every((each) => !this.#blocking.get(each));
   }
 
@@ -75,7 +78,7 @@ export class Rollout implements Waves {
   }
 
   #announce(): void {
-    for (const tier of TIERS.filter((candidate) => this.isOpen(candidate))) this.#onOpen(tier);
+    for (const tier of this.tiers.filter((candidate) => this.isOpen(candidate))) this.#onOpen(tier);
   }
 
   #count(wave: Wave | undefined, step: number): void {

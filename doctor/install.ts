@@ -2,15 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { crdName } from '../apis/crd.ts';
 import { guardDigest } from '../apis/guard.ts';
-import { API_VERSION } from '../apis/kind.ts';
 import { LEASE, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
 import { valueAt } from '../apis/path.ts';
 import { ACCESS_REVIEWS, CRDS, isA, resourceNamed, typeOf } from '../apis/resources.ts';
 import { identityOf } from '../apis/subject.ts';
 import { attributesOf, permissionsOf } from '../engine/access/permissions.ts';
-import { controllerRules, ELECTION_RULES } from '../install/controller-rights.ts';
-import { Discovery } from '../kube/discovery.ts';
+import { controllerRules, namespacedRules } from '../install/controller-rights.ts';
+import { installedKinds } from '../install/kinds.ts';
 import { LEASES, type Lease } from '../kube/lease.ts';
 import { some } from '../output/text.ts';
 import { type Diagnosis, type Examination, REINSTALL, SECOND_LOOK_MS, SEE_CONTROLLER } from './diagnosis.ts';
@@ -22,9 +21,9 @@ export async function checkCrds(examination: Examination): Promise<Diagnosis[]> 
 }
 
 async function checkOtherCrds({ client, platform, signal }: Examination): Promise<Diagnosis[]> {
-  const served = await new Discovery(client).all(API_VERSION, signal);
+  const served = await installedKinds({ client, signal });
   return served
-    .filter(({ kind }) => !platform.kinds.some((own) => own.kind === kind))
+    .filter((resource) => !platform.kinds.some((own) => isA(own, resource)))
     .map((resource) => ({
       code: 'CrdUnknown',
       subject: `${CRDS.kind} ${crdName(resource)}`,
@@ -104,7 +103,9 @@ const CALLER = identityOf({ serviceAccount: `${SYSTEM_NAMESPACE}/${SERVICE_ACCOU
 export async function checkRights({ client, platform, signal }: Examination): Promise<Diagnosis[]> {
   const rights = [
     ...permissionsOf(controllerRules(platform)).map((right) => attributesOf(right)),
-    ...permissionsOf(ELECTION_RULES).map((right) => attributesOf(right, SYSTEM_NAMESPACE)),
+    ...[...namespacedRules(platform)].flatMap(([namespace, rules]) =>
+      permissionsOf(rules).map((right) => attributesOf(right, namespace)),
+    ),
   ];
   const answers = rights.map(async (right) => {
     const review = { spec: { ...CALLER, resourceAttributes: right } };

@@ -3,6 +3,7 @@ import { LIMITS } from '../apis/limits.ts';
 
 const call = new Script('work()');
 const context = createContext({ work: undefined });
+let rendering = false;
 
 export type Attempt<T> =
   | { readonly type: 'returned'; readonly value: T }
@@ -75,8 +76,22 @@ function runOnce<T>(work: () => T, timeout: number = LIMITS.platformCodeMs): Att
   } catch {
     return { type: 'timed-out' };
   } finally {
+    // An expired deadline skips the `finally` blocks of the work.
+    rendering = false;
     context.work = undefined;
   }
+}
+
+/** Whether a render is running. A platform's bundle is then kept from the clock, files and the like. */
+export const isRendering = (): boolean => rendering;
+
+export function attemptRender<T>(work: () => T): Attempt<T> {
+  const run = attempt(() => {
+    rendering = true;
+    return work();
+  });
+  rendering = false;
+  return run;
 }
 
 function caught<T>(work: () => T): Attempt<T> {

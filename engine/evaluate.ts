@@ -1,12 +1,16 @@
 import { LIMITS } from '../apis/limits.ts';
+import { formatPath } from '../apis/path.ts';
 import type { Problem } from '../apis/reasons.ts';
+import { describeRename } from '../apis/renames.ts';
 import type { Request } from '../apis/request.ts';
 import { type Access, effectiveGrants } from './access/grants.ts';
 import { sharingDeadline } from './deadline.ts';
 import { type Inputs, inputsOf } from './inputs.ts';
 import type { Platform } from './platform.ts';
 import { type Accepted, accept } from './render/acceptance.ts';
-import { type Refused, render } from './render/render.ts';
+import type { Refused } from './render/child.ts';
+import { restlessness } from './render/observed.ts';
+import { render } from './render/render.ts';
 import { describeFinding, type Finding, gateFinding, isDenial } from './rules/findings.ts';
 import { gate } from './rules/gate.ts';
 import { type Judgement, judgeRequest } from './rules/judge.ts';
@@ -38,6 +42,8 @@ function renderAndJudge(inputs: Inputs, access: Access): Evaluation {
   if (gated.length > 0) return conclude(inputs, access, { findings: gated, skipped: [], failed: [] }, undefined);
   const objects = rendered.children.map(({ object }) => object);
   const accepted = accept(inputs, rendered);
+  const restless = restlessness(inputs, accepted.record);
+  if (restless) return { ...access, inputs, verdict: restless };
   const judgement = judgeRequest(inputs, objects, accepted);
   if (JSON.stringify(accepted.record).length > LIMITS.recordBytes) {
     const message = `The guardrails take more than the limit of ${LIMITS.recordBytes / 1024} KiB.`;
@@ -51,7 +57,15 @@ function renderAndJudge(inputs: Inputs, access: Access): Evaluation {
 }
 
 function conclude(inputs: Inputs, access: Access, judgement: Judgement, accepted: Accepted | undefined): Evaluation {
-  const findings = [...judgement.findings, ...access.findings];
+  const renamed = inputs.renames.map(
+    (rename): Finding => ({
+      rule: 'schema',
+      severity: 'warn',
+      path: formatPath(rename.from),
+      ...describeRename(rename),
+    }),
+  );
+  const findings = [...judgement.findings, ...access.findings, ...renamed];
   const failed = [...access.failed, ...judgement.failed];
   const result = {
     inputs,

@@ -9,7 +9,8 @@ import { ownBindings } from './access/wanted.ts';
 import { Budgets } from './budget.ts';
 import type { Action, ChangeSet } from './lifecycle/change-set.ts';
 import { changeSetOf } from './lifecycle/reconcile.ts';
-import { childResources, compositionFor, type Platform } from './platform.ts';
+import { childResources, compositionFor, type Platform, placesElsewhere } from './platform.ts';
+import { childKey } from './render/child.ts';
 import { INDEXES, lookupsIn, type Snapshot, type Type, type Unreadable } from './snapshot.ts';
 import { conditionsOf } from './status/conditions.ts';
 import { requestStatement } from './status/owner.ts';
@@ -28,6 +29,7 @@ export class Fleet implements Snapshot {
   readonly #objects = new Map<string, KubeObject>();
   /** By type, then index and value, such as `v1/Service owner WebApp/shop/web`. */
   readonly #indexes = new Map<string, Set<KubeObject>>();
+  readonly #assumed = new Map<string, KubeObject | undefined>();
   readonly #budgets = new Budgets();
   readonly #known: ReadonlySet<string>;
 
@@ -36,7 +38,14 @@ export class Fleet implements Snapshot {
     this.source = source;
     this.now = now;
     this.#known = new Set(
-      [...platform.kinds, ...childResources(platform), NAMESPACES, ROLE_BINDINGS, STORAGE_CLASSES].map(typeOf),
+      [
+        ...platform.kinds,
+        ...childResources(platform),
+        ...placesElsewhere(platform),
+        NAMESPACES,
+        ROLE_BINDINGS,
+        STORAGE_CLASSES,
+      ].map(typeOf),
     );
   }
 
@@ -59,6 +68,18 @@ export class Fleet implements Snapshot {
     const api = compositionFor(this.platform, kind)?.api;
     return api && this.get(api, { namespace: team, name });
   };
+
+  /** An object that was assumed without a namespace stands for one of its name in any. */
+  readonly assumed: Snapshot['assumed'] = (named, stored) => {
+    const keys = [named.metadata, { name: named.metadata.name }].map((ref) => childKey({ ...named, metadata: ref }));
+    const key = keys.find((each) => this.#assumed.has(each));
+    return key === undefined ? stored : this.#assumed.get(key);
+  };
+
+  /** Has renders observe this state, or no object, under a `childKey`. */
+  assume(key: string, object: KubeObject | undefined): void {
+    this.#assumed.set(key, object);
+  }
 
   all<T extends KubeObject>(type: Type): T[] {
     return this.#find(type, 'all');
@@ -164,9 +185,9 @@ export function hostsFirst<T>(items: readonly T[], objectOf: (item: T) => KubeOb
 export function simulate(
   fleet: Fleet,
   owner: Owner,
+  set: ChangeSet = changeSetOf(fleet.platform, owner, fleet),
   beforeAction?: (action: Action) => void,
 ): { set: ChangeSet; actions: Action[] } {
-  const set = changeSetOf(fleet.platform, owner, fleet);
   // A child that is not ready yet will be, so only a step that cannot succeed keeps an action from happening.
   const unmet = new Set([...set.unmet].filter((name) => !name.includes('/')));
   const actions = set.actions.filter((action) => {

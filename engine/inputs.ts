@@ -1,8 +1,10 @@
 import { type Owner, ownerOf } from '../apis/marks.ts';
 import { formatPath } from '../apis/path.ts';
 import type { Problem } from '../apis/reasons.ts';
-import { DEFAULT_TIER, type Request, TIERS, type Tier } from '../apis/request.ts';
+import { hasRenames, type Rename, renameFields } from '../apis/renames.ts';
+import type { Request, Tier } from '../apis/request.ts';
 import type { Team } from '../apis/team.ts';
+import { type NamedTier, tierLike, tierNamed } from '../apis/tiers.ts';
 import type { Violation } from '../apis/validate.ts';
 import type { Composition } from '../compositions/define-composition.ts';
 import { deepFreeze } from './deadline.ts';
@@ -22,12 +24,19 @@ export interface Inputs extends Placement {
   readonly team: Team | undefined;
   /** Unknown only for a dependent whose host is. */
   readonly tier: Tier | undefined;
+  /** The platform's own name for it. */
+  readonly tierName: string | undefined;
+  /** The fields that the stored request has under an earlier name. `request` has them under the current one. */
+  readonly renames: readonly Rename[];
 }
 
 /** Fills in defaults on `request` and freezes its spec. It must be of a platform kind and have a namespace. */
-export function inputsOf(platform: Platform, request: Request, snapshot: Snapshot): Inputs {
-  const composition = compositionFor(platform, request.kind);
-  if (!composition) throw new Error(`${request.kind} is no request kind of this platform`);
+export function inputsOf(platform: Platform, stored: Request, snapshot: Snapshot): Inputs {
+  const composition = compositionFor(platform, stored.kind);
+  if (!composition) throw new Error(`${stored.kind} is no request kind of this platform`);
+  const { spec } = composition.api;
+  const request = hasRenames(spec) ? { ...stored, spec: structuredClone(stored.spec) } : stored;
+  const renames = renameFields(spec, request.spec);
   const violations = platform.validator.validate(composition.api, request);
   request.spec ??= {};
   deepFreeze(request.spec);
@@ -35,8 +44,21 @@ export function inputsOf(platform: Platform, request: Request, snapshot: Snapsho
   const placement = place(platform, request, snapshot);
   const team = snapshot.team(owner.team);
   const obstacle = invalidity(violations) ?? teamObstacle(owner, team, snapshot) ?? placement.obstacle;
-  const tier = tierOf(request, placement);
-  return { ...placement, platform, composition, snapshot, request, violations, owner, team, tier, obstacle };
+  const { like: tier, name: tierName } = tierOf(platform, request, placement) ?? {};
+  return {
+    ...placement,
+    platform,
+    composition,
+    snapshot,
+    request,
+    violations,
+    renames,
+    owner,
+    team,
+    tier,
+    tierName,
+    obstacle,
+  };
 }
 
 function invalidity([first]: readonly Violation[]): Problem | undefined {
@@ -56,7 +78,9 @@ function teamObstacle({ team: name }: Owner, team: Team | undefined, snapshot: S
   return { reason: 'TeamNotFound', message };
 }
 
-function tierOf(request: Request, { host }: Placement): Tier | undefined {
-  const declared = ({ spec }: Request): Tier => TIERS.find((tier) => tier === spec.tier) ?? DEFAULT_TIER;
-  return host ? (host.record?.tier ?? (host.request && declared(host.request))) : declared(request);
+function tierOf({ tiers }: Platform, request: Request, { host }: Placement): NamedTier | undefined {
+  const declared = ({ spec }: Request): NamedTier => tierNamed(tiers, spec.tier) ?? tierLike(tiers);
+  if (!host) return declared(request);
+  const { tier, tierName } = host.record ?? {};
+  return tier ? { name: tierName ?? tier, like: tier } : host.request && declared(host.request);
 }

@@ -4,8 +4,10 @@ import type { Resource } from '../apis/object.ts';
 import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
 import { typeOf } from '../apis/resources.ts';
 import { DEFAULT_RETENTION_DAYS } from '../apis/revocation.ts';
+import { checkedTiers, type NamedTier, SHIPPED_TIERS, type TierProps, tierField, tierNamed } from '../apis/tiers.ts';
 import { Validator } from '../apis/validate.ts';
 import type { Composition } from '../compositions/define-composition.ts';
+import { type Place, placeKey } from '../compositions/elsewhere.ts';
 import { defineRule, type Rule } from './rules/define-rule.ts';
 import { WORKLOAD_RULES } from './workloads/rules.ts';
 
@@ -18,6 +20,8 @@ export interface PlatformProps {
   readonly rules?: readonly Rule[];
   /** The base's rules and kinds to leave out, by name. */
   readonly drop?: readonly string[];
+  /** The company's own tiers, in the order of a rollout. They replace the shipped ones. */
+  readonly tiers?: readonly TierProps[];
   /** @default 400 */
   readonly revocationRetentionDays?: number;
 }
@@ -28,6 +32,7 @@ export interface Platform {
   readonly rules: readonly Rule[];
   /** The request kinds, then Berth's own. */
   readonly kinds: readonly Kind[];
+  readonly tiers: readonly NamedTier[];
   readonly revocationRetentionDays: number;
   readonly validator: Validator;
 }
@@ -38,6 +43,7 @@ export function definePlatform(props: PlatformProps): Platform {
     'compositions',
     'rules',
     'drop',
+    'tiers',
     'revocationRetentionDays',
   ]);
   const { extends: base, drop = [] } = props;
@@ -49,12 +55,14 @@ export function definePlatform(props: PlatformProps): Platform {
   if (props.rules?.some((rule) => typeof rule !== 'object')) {
     fail('an entry of rules is no rule', 'List results of defineRule, and call a shipped rule, as in budget()');
   }
-  const compositions = merge(base?.compositions, props.compositions, ({ api }) => api.kind, drop);
+  const tiers = props.tiers ? checkedTiers(props.tiers) : (base?.tiers ?? SHIPPED_TIERS);
+  const declared = merge(base?.compositions, props.compositions, ({ api }) => api.kind, drop);
+  const compositions = declared.map((composition) => withTiers(composition, tiers));
   const rules = merge(base?.rules ?? WORKLOAD_RULES, props.rules?.map(defineRule), ({ name }) => name, drop);
   const kinds = [...compositions.map(({ api }) => api), ...BUILTIN_KINDS];
   const revocationRetentionDays =
     props.revocationRetentionDays ?? base?.revocationRetentionDays ?? DEFAULT_RETENTION_DAYS;
-  const platform: Platform = { compositions, rules, kinds, revocationRetentionDays, validator: new Validator() };
+  const platform: Platform = { compositions, rules, kinds, tiers, revocationRetentionDays, validator: new Validator() };
   checkPlatform(platform, props);
   return platform;
 }
@@ -71,6 +79,29 @@ export function compositionFor({ compositions }: Platform, kind: string): Compos
 export function childResources({ compositions }: Platform): Resource[] {
   const resources = compositions.flatMap(({ creates, retired }) => [...creates, ...retired]);
   return [...new Map(resources.map((resource) => [typeOf(resource), resource])).values()];
+}
+
+/** Every place outside the requests' namespaces where the platform creates objects or once did, each once. */
+export function placesElsewhere({ compositions }: Platform): Place[] {
+  const places = compositions.flatMap(({ createsElsewhere, retiredElsewhere }) => [
+    ...createsElsewhere,
+    ...retiredElsewhere,
+  ]);
+  return [...new Map(places.map((place) => [placeKey(place), place])).values()];
+}
+
+function withTiers(composition: Composition, tiers: readonly NamedTier[]): Composition {
+  const { api, standingAccess } = composition;
+  const unknown = standingAccess.flatMap((grant) => grant.tiers ?? []).find((name) => !tierNamed(tiers, name));
+  if (unknown) {
+    const remedy = `Use ${tiers.map(({ name }) => name).join(', ')}`;
+    throw new PlatformError(`Composition of ${api.kind}`, `a standing grant names the tier ${unknown}`, remedy);
+  }
+  const { properties } = api.spec;
+  const declaredTier = api.declaredTier ?? properties?.tier;
+  const tier = declaredTier && tierField(api.kind, declaredTier, tiers);
+  if (!tier || tier === properties?.tier) return composition;
+  return { ...composition, api: { ...api, declaredTier, spec: { ...api.spec, properties: { ...properties, tier } } } };
 }
 
 function fail(mistake: string, remedy: string): never {

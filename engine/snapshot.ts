@@ -62,6 +62,8 @@ export interface Snapshot {
 
   /** Whether a type's watch is interrupted, so that its latest changes may be missing. */
   readonly lags?: (type: Type) => boolean;
+  /** What a render observes in place of the stored object, where a plan foresees a write or a test supplies the state. */
+  readonly assumed?: (named: KubeObject, stored: KubeObject | undefined) => KubeObject | undefined;
   /** Whether a custom kind has a status subresource. */
   readonly hasStatus?: (type: Type) => boolean;
   /** Without it, no request waits for a wave: the change set leads to where the rollout would end. */

@@ -1,5 +1,4 @@
-import { GROUP } from '../apis/kind.ts';
-import type { KubeObject } from '../apis/object.ts';
+import { groupOf, type KubeObject } from '../apis/object.ts';
 import type { Platform } from '../engine/platform.ts';
 
 // Argo CD runs these in Lua 5.1 without the string library. An expired request is Healthy rather than Suspended,
@@ -29,8 +28,8 @@ const ONCE_STORED = 'return { status = "Healthy", message = "Stored." }\n';
 
 /** The part of Argo CD's own ConfigMap that teaches it the health of every kind of a platform. */
 export function argoCdHealth({ kinds }: Platform): KubeObject {
-  const checks = kinds.map(({ kind, status }) => [
-    `resource.customizations.health.${GROUP}_${kind}`,
+  const checks = kinds.map(({ apiVersion, kind, status }) => [
+    `resource.customizations.health.${groupOf(apiVersion)}_${kind}`,
     status ? BY_CONDITIONS : ONCE_STORED,
   ]);
   return {

@@ -25,11 +25,12 @@ import { REVOCATIONS } from '../apis/revocation.ts';
 import { TEAMS } from '../apis/team.ts';
 import { TEAM_ROLES } from '../engine/access/grants.ts';
 import { CONTAINED_TYPES } from '../engine/containment/contain.ts';
-import type { Platform } from '../engine/platform.ts';
+import { type Platform, placesElsewhere } from '../engine/platform.ts';
 import { allow, byGroup, READ } from './rules.ts';
 
 /** All that the controller may do across the cluster: what the platform's compositions declare, and no more. */
-export function controllerRules({ compositions }: Platform): RbacRule[] {
+export function controllerRules(platform: Platform): RbacRule[] {
+  const { compositions } = platform;
   const on = (verbs: readonly string[], resources: readonly Resource[]): RbacRule[] => allow(verbs, byGroup(resources));
   const named = (rules: RbacRule[], names: string[]): RbacRule[] =>
     rules.map((rule) => ({ ...rule, resourceNames: [...new Set(names)] }));
@@ -45,6 +46,7 @@ export function controllerRules({ compositions }: Platform): RbacRule[] {
     ...on([...READ, 'create', 'delete'], [REVOCATIONS]),
     ...on([...READ, 'create', 'patch', 'delete'], [NAMESPACES, ROLE_BINDINGS, ...created]),
     ...on([...READ, 'delete'], retired),
+    ...rulesElsewhere(platform, undefined),
     // Kubernetes makes the default account, so Berth takes its own fields off that rather than deleting it.
     ...named(on(['patch'], retiredAccounts), ['default']),
     ...named(on(['bind'], [CLUSTER_ROLES]), bindable),
@@ -63,8 +65,26 @@ export function controllerRules({ compositions }: Platform): RbacRule[] {
   ];
 }
 
+function rulesElsewhere({ compositions }: Platform, namespace: string | undefined): RbacRule[] {
+  const there = (list: 'createsElsewhere' | 'retiredElsewhere') =>
+    byGroup(compositions.flatMap((each) => each[list]).filter((place) => place.namespace === namespace));
+  return [
+    ...allow([...READ, 'create', 'patch', 'delete'], there('createsElsewhere')),
+    ...allow([...READ, 'delete'], there('retiredElsewhere')),
+  ];
+}
+
+/** The controller's rights in single namespaces: its own, and those that `createsElsewhere` names. */
+export function namespacedRules(platform: Platform): Map<string, readonly RbacRule[]> {
+  const others = placesElsewhere(platform).flatMap(({ namespace }) => namespace ?? []);
+  return new Map([
+    [SYSTEM_NAMESPACE, ELECTION_RULES],
+    ...others.map((name) => [name, rulesElsewhere(platform, name)] as const),
+  ]);
+}
+
 /** The controller's rights in its own namespace, for leader election. */
-export const ELECTION_RULES: readonly RbacRule[] = allow([...READ, 'create', 'patch'], {
+const ELECTION_RULES: readonly RbacRule[] = allow([...READ, 'create', 'patch'], {
   'coordination.k8s.io': ['leases'],
 });
 
@@ -91,12 +111,14 @@ export class ControllerRights extends Construct {
     new k8s.KubeClusterRole(this, 'containment', { metadata: { name: CONTAINMENT_ROLE }, rules: CONTAINMENT_RULES });
 
     // Namespaced names that start with `berth:` are reserved for the bindings that carry grants.
-    const election = { name: 'berth-election', namespace: SYSTEM_NAMESPACE };
-    new k8s.KubeRole(this, 'role', { metadata: election, rules: [...ELECTION_RULES] });
-    new k8s.KubeRoleBinding(this, 'binding', {
-      metadata: election,
-      roleRef: { apiGroup: RBAC_GROUP, kind: 'Role', name: election.name },
-      subjects,
-    });
+    for (const [namespace, rules] of namespacedRules(platform)) {
+      const metadata = { name: namespace === SYSTEM_NAMESPACE ? 'berth-election' : 'berth-controller', namespace };
+      new k8s.KubeRole(this, `role-${namespace}`, { metadata, rules: [...rules] });
+      new k8s.KubeRoleBinding(this, `binding-${namespace}`, {
+        metadata,
+        roleRef: { apiGroup: RBAC_GROUP, kind: 'Role', name: metadata.name },
+        subjects,
+      });
+    }
   }
 }

@@ -30,7 +30,7 @@ export class Guard extends Construct {
     for (const policy of guardPolicies(platform)) this.#add(policy);
   }
 
-  #add({ name, resources, subresources = [], operations, inRequestNamespaces, checks }: GuardPolicy): void {
+  #add({ name, resources, subresources = [], operations, inRequestNamespaces, only, checks }: GuardPolicy): void {
     const resourceRules = resources.map(({ apiVersion, plural }) => ({
       apiGroups: [groupOf(apiVersion)],
       apiVersions: ['*'],
@@ -43,7 +43,7 @@ export class Guard extends Construct {
       .map(([variable, expression]) => ({ name: variable, expression }));
     addPolicy(this, name, 'Deny', {
       matchConstraints: { resourceRules, namespaceSelector },
-      matchConditions: [{ name: 'not-exempt', expression: NOT_EXEMPT }],
+      matchConditions: [{ name: 'not-exempt', expression: only ? `${only} && ${NOT_EXEMPT}` : NOT_EXEMPT }],
       variables: variables.length > 0 ? variables : undefined,
       validations: checks.map((check) => ({ ...check, reason: 'Forbidden' })),
     });
@@ -58,6 +58,8 @@ interface GuardPolicy {
   readonly operations: readonly ('CREATE' | 'UPDATE' | 'DELETE')[];
   /** Applies only in namespaces that a request owns. */
   readonly inRequestNamespaces?: boolean;
+  /** CEL that picks the objects to which it applies. */
+  readonly only?: string;
   readonly checks: readonly { readonly expression: string; readonly message: string }[];
 }
 
@@ -122,8 +124,9 @@ const sealed: GuardPolicy = {
 
 const RECORDED = `'${ANNOTATIONS.record}' in variables.oldAnnotations`;
 // CEL cannot parse the record, but a label of Berth's is in it as "key":"value".
-const isSealedLabel = (): string =>
-  `k.startsWith('pod-security.kubernetes.io/') || (k in variables.oldLabels && variables.oldAnnotations['${ANNOTATIONS.record}'].contains('"' + k + '":"' + variables.oldLabels[k] + '"'))`;
+const isOnRecord = (map: string): string =>
+  `(k in variables.${map} && variables.oldAnnotations['${ANNOTATIONS.record}'].contains('"' + k + '":"' + variables.${map}[k] + '"'))`;
+const isSealedLabel = (): string => `k.startsWith('pod-security.kubernetes.io/') || ${isOnRecord('oldLabels')}`;
 
 // This policy has no selector, because one would match the new labels and so miss their removal.
 const namespaces: GuardPolicy = {
@@ -139,9 +142,9 @@ const namespaces: GuardPolicy = {
         'This namespace belongs to Berth. Delete its request with deletionPolicy: Delete, or ask a cluster administrator.',
     },
     {
-      expression: `!(${RECORDED}) || ${DELETING} || (${sameField('metadata.ownerReferences')} && ${unchanged('labels', 'oldLabels', isSealedLabel)})`,
+      expression: `!(${RECORDED}) || ${DELETING} || (${sameField('metadata.ownerReferences')} && ${unchanged('labels', 'oldLabels', isSealedLabel)} && ${unchanged('annotations', 'oldAnnotations', () => isOnRecord('oldAnnotations'))})`,
       message:
-        "Berth's labels on this namespace are sealed. Change the request or the Team instead, or ask the platform team.",
+        "Berth's labels on this namespace are sealed, as are its annotations. Change the request or the Team instead, or ask the platform team.",
     },
   ],
 };
@@ -206,19 +209,27 @@ const evidence: GuardPolicy = {
 // Before 4.16, OpenShift makes one for each service account.
 const BY_OPENSHIFT =
   "request.userInfo.username.startsWith('system:serviceaccount:openshift-infra:') && authorizer.group('').resource('secrets').check('create').allowed()";
-const tokens: GuardPolicy = {
-  name: 'berth-tokens',
-  resources: [SECRETS],
-  operations: ['CREATE'],
-  inRequestNamespaces: true,
-  checks: [
-    {
-      expression: `!has(object.type) || object.type != '${TOKEN_TYPE}' || (${BY_OPENSHIFT})`,
-      message:
-        'The token in such a Secret would work for ever, and outlive your access. Mount a projected token in the pod instead, or ask the platform team.',
-    },
-  ],
-};
+// A team's namespace may be older than Berth, and have no label. Its owners are known by their right to file requests there.
+function tokens({ compositions }: Platform): GuardPolicy {
+  const may = (verb: string, group: string, resource: string): string =>
+    `authorizer.group('${group}').resource('${resource}').namespace(request.namespace).check('${verb}').allowed()`;
+  const [files] = compositions.map(({ api }) => may('create', groupOf(api.apiVersion), api.plural));
+  const inRequestNamespace = `has(namespaceObject.metadata.labels) && '${LABELS.request}' in namespaceObject.metadata.labels`;
+  const guarded = `(${inRequestNamespace}) || (${files} && !${may('delete', GROUP, 'guards')})`;
+  return {
+    name: 'berth-tokens',
+    resources: [SECRETS],
+    operations: ['CREATE'],
+    only: `has(object.type) && object.type == '${TOKEN_TYPE}'`,
+    checks: [
+      {
+        expression: `!(${guarded}) || (${BY_OPENSHIFT})`,
+        message:
+          'The token in such a Secret would work for ever, and outlive your access. Mount a projected token in the pod instead, or ask the platform team.',
+      },
+    ],
+  };
+}
 
 // Operators copy marks onto what they derive from a child. Berth ignores such copies, so they are let through.
 const derived = (object: string): string =>
@@ -244,5 +255,13 @@ function marks(resources: readonly Resource[]): GuardPolicy {
 
 function guardPolicies(platform: Platform): GuardPolicy[] {
   const unsealed = childResources(platform).filter((resource) => !isSealed(resource));
-  return [sealed, namespaces, bindings, network, evidence, tokens, ...(unsealed.length > 0 ? [marks(unsealed)] : [])];
+  return [
+    sealed,
+    namespaces,
+    bindings,
+    network,
+    evidence,
+    tokens(platform),
+    ...(unsealed.length > 0 ? [marks(unsealed)] : []),
+  ];
 }

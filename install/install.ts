@@ -4,11 +4,13 @@ import type { Construct } from 'constructs';
 import { Crd } from '../apis/crd.ts';
 import { ANNOTATIONS, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
-import type { Platform } from '../engine/platform.ts';
+import { NAMESPACES } from '../apis/resources.ts';
+import { type Platform, placesElsewhere } from '../engine/platform.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { noteGuard, WorkloadPolicies } from './admission.ts';
 import { ControllerRights } from './controller-rights.ts';
 import { Guard } from './guard.ts';
+import { kindsAnnotation } from './kinds.ts';
 import { Roles } from './roles.ts';
 import { Workload, type WorkloadProps } from './workload.ts';
 
@@ -35,6 +37,7 @@ export class Install extends Chart {
         labels: { 'pod-security.kubernetes.io/enforce': 'restricted' },
         annotations: {
           [ANNOTATIONS.retentionDays]: String(platform.revocationRetentionDays),
+          ...kindsAnnotation(platform),
           ...(props.noPods && { [ANNOTATIONS.noPods]: 'true' }),
         },
       },
@@ -51,4 +54,10 @@ export class Install extends Chart {
 
 export function installObjects(props: InstallProps): KubeObject[] {
   return new Install(new App(), 'berth', props).toJson();
+}
+
+/** The namespaces that `createsElsewhere` names. They are not Berth's, so the install needs them and does not hold them. */
+export function hostNamespaces(platform: Platform): KubeObject[] {
+  const names = new Set(placesElsewhere(platform).flatMap(({ namespace }) => namespace ?? []));
+  return [...names].map((name) => ({ apiVersion: NAMESPACES.apiVersion, kind: NAMESPACES.kind, metadata: { name } }));
 }

@@ -19,7 +19,7 @@ import {
 } from '../apis/resources.ts';
 import { SHIPPED_ROLES } from '../compositions/roles.ts';
 import { TEAM_ROLES } from '../engine/access/grants.ts';
-import { childResources, type Platform } from '../engine/platform.ts';
+import { childResources, type Platform, placesElsewhere } from '../engine/platform.ts';
 import { typesJudgedBy } from '../engine/workloads/policy.ts';
 import { CONTENTS } from './reviewed.ts';
 import { allow, byGroup, READ, WRITE } from './rules.ts';
@@ -94,11 +94,18 @@ export class Roles extends Construct {
     this.#role(developer, DEVELOPER, [viewer, developer]);
     this.#role(deployer, DEPLOYER, [viewer, developer, deployer]);
     const requests = byGroup(platform.compositions.map(({ api }) => api));
-    const owner = [...allow([...READ, ...WRITE], requests), ...allow(READ, { core: ['events'] })];
+    // Helm keeps its releases in Secrets, and `secrets.fromRequest` reads the team's own.
+    const owner = [
+      ...allow([...READ, ...WRITE], requests),
+      ...allow([...READ, ...WRITE], { core: ['secrets'] }),
+      ...allow(READ, { core: ['events'] }),
+    ];
     this.#role(TEAM_ROLES.owner, owner, [TEAM_ROLES.owner]);
 
     // Read-only roles for `berth review`, `berth plan` and `berth import`. They are bound to nobody, and read no Secret.
-    const children = childResources(platform).filter((resource) => !isA(SECRETS, resource));
+    const children = [...childResources(platform), ...placesElsewhere(platform)].filter(
+      (resource) => !isA(SECRETS, resource),
+    );
     const readable = [
       ...platform.kinds,
       NAMESPACES,

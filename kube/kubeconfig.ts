@@ -7,7 +7,7 @@ import { type Cluster, newClusters, newUsers, type User } from '@kubernetes/clie
 import { CORE_SCHEMA, dump, mergeTag, YAMLException } from 'js-yaml';
 import { isRecord } from '../apis/object.ts';
 import { valueAt } from '../apis/path.ts';
-import { parseYaml, valueOfYaml } from '../apis/yaml.ts';
+import { parseYaml, valueOfYaml } from '../apis/yaml/parse.ts';
 import { KubeconfigError, systemCode } from './errors.ts';
 
 export interface KubeconfigOptions {

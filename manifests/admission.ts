@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { API_VERSION, documentSchema, GROUP, type Kind } from '../apis/kind.ts';
 import { isDnsLabel, isDnsSubdomain, isLabelKey, isLabelValue } from '../apis/names.ts';
-import type { KubeObject } from '../apis/object.ts';
-import { isRecord, type Metadata } from '../apis/object.ts';
+import { groupOf, isRecord, type KubeObject, type Metadata } from '../apis/object.ts';
 import { formatPath, type Path, valueAt } from '../apis/path.ts';
+import { describeRename, type Rename, renameFields } from '../apis/renames.ts';
 import type { Schema } from '../apis/schema.ts';
 import { FORMS } from '../apis/schema-messages.ts';
 import { didYouMean, nearest } from '../apis/suggest.ts';
@@ -30,15 +30,21 @@ export interface Admission {
  */
 export function admit(platform: Platform, manifests: readonly Manifest[], namespace?: string): Admission[] {
   const declared = new Map<string, Manifest>();
-  return manifests.flatMap((manifest): Admission[] => {
-    const { object } = manifest;
+  return manifests.flatMap((written): Admission[] => {
+    const { object } = written;
     const kind = platform.kinds.find((known) => known.kind === object.kind && known.apiVersion === object.apiVersion);
     if (!kind)
-      return misspelling(platform, object).map((remark) => ({ manifest, remarks: [remark], state: 'unusable' }));
+      return misspelling(platform, object).map((remark) => ({
+        manifest: written,
+        remarks: [remark],
+        state: 'unusable',
+      }));
 
     object.metadata.namespace = kind.scope === 'Cluster' ? undefined : object.metadata.namespace || namespace;
+    const renames = renameFields(kind.spec, object.spec);
+    const manifest = { ...written, locate: (path: Path) => written.locate(asWritten(path, renames)) };
     const violations = [...platform.validator.validate(kind, object), ...metadataViolations(object.metadata)];
-    const remarks = explain(kind, object, violations);
+    const remarks = [...explain(kind, object, violations), ...renames.map(remarkOnRename)];
     if (kind.scope === 'Namespaced' && typeof object.metadata.namespace !== 'string') {
       return [{ manifest, remarks: object.metadata.namespace ? remarks : [NO_TEAM, ...remarks], state: 'unusable' }];
     }
@@ -47,6 +53,17 @@ export function admit(platform: Platform, manifests: readonly Manifest[], namesp
     declared.set(describeObject(object), manifest);
     return [{ manifest, remarks, state: violations.length === 0 ? 'valid' : 'invalid' }];
   });
+}
+
+function asWritten(path: Path, renames: readonly Rename[]): Path {
+  const rename = renames.findLast(
+    ({ to, overridden }) => !overridden && to.every((step, index) => step === path[index]),
+  );
+  return rename ? [...rename.from, ...path.slice(rename.to.length)] : path;
+}
+
+function remarkOnRename(rename: Rename): Remark {
+  return { severity: 'warning', rule: 'schema', path: rename.from, ...describeRename(rename) };
 }
 
 function invalid(path: Path, message: string, remedy?: string): Remark {
@@ -73,16 +90,25 @@ function repetition(first: Manifest, object: KubeObject): Remark {
 function misspelling({ kinds }: Platform, { apiVersion, kind }: KubeObject): Remark[] {
   const names = kinds.map((known) => known.kind);
   const [group = ''] = apiVersion.split('/');
-  const noGroup = !apiVersion.includes('/') || !group.includes('.');
+  const groups = kinds.map((known) => groupOf(known.apiVersion));
+  const near = kinds.find((known) => known.kind === (names.includes(kind) ? kind : nearest(kind, names)));
+  const nearGroup = groups.includes(group) || nearest(group, groups) !== undefined;
+  // A company's kind may be named Service, as one of Kubernetes' is.
+  const noGroup = (!apiVersion.includes('/') || !group.includes('.')) && !KUBERNETES_KINDS.test(kind);
   const meant =
-    group === GROUP || (names.includes(kind) && (noGroup || nearest(group, [GROUP]) || /\bberth\b/i.test(group)));
-  if (!meant && !(nearest(group, [GROUP]) && nearest(kind, names))) return [];
-  if (apiVersion !== API_VERSION) {
-    return [invalid(['apiVersion'], `Berth serves no "${apiVersion}".`, `Did you mean "${API_VERSION}"?`)];
+    group === GROUP || (near && nearGroup) || (names.includes(kind) && (noGroup || /\bberth\b/i.test(group)));
+  if (!meant) return [];
+  const expected = near?.apiVersion ?? API_VERSION;
+  if (apiVersion !== expected) {
+    const served = kinds.some((known) => known.apiVersion === apiVersion);
+    const message = served ? `${near?.kind} is not in "${apiVersion}".` : `Berth serves no "${apiVersion}".`;
+    return [invalid(['apiVersion'], message, `Did you mean "${expected}"?`)];
   }
   const remedy = didYouMean(kind, names) ?? `It has ${names.join(', ')}. For another platform, pass --platform.`;
   return [invalid(['kind'], `This platform has no kind "${kind}".`, remedy)];
 }
+
+const KUBERNETES_KINDS = /^(Service|Secret|Job|CronJob|Deployment|Namespace|Pod|ConfigMap|ServiceAccount|Node)$/;
 
 function explain(kind: Kind, object: KubeObject, violations: readonly Violation[]): Remark[] {
   // A misspelt field also leaves the right one missing, which is the same fault.

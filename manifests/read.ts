@@ -1,14 +1,16 @@
 import { createReadStream, readFileSync, realpathSync, statSync } from 'node:fs';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { isRecord } from '../apis/object.ts';
+import { isRecord, type Resource } from '../apis/object.ts';
 import { messageOf } from '../output/errors.ts';
-import { type Contents, type FileProblem, parseManifests, resemblesManifest } from './manifests.ts';
+import { type Contents, type FileProblem, groupsOf, parseManifests, resemblesManifest } from './manifests.ts';
 import { excluder, type Found, walk } from './walk.ts';
 
 export interface ReadOptions {
   /** Patterns as in .gitignore. */
   readonly exclude?: readonly string[];
+  /** The platform's kinds. A broken file in one of their groups is reported, where another tool's is passed over. */
+  readonly kinds?: readonly Resource[];
   /** What `-` reads. Default: standard input. */
   readonly stdin?: Readable;
   readonly signal?: AbortSignal;
@@ -37,11 +39,12 @@ const CAUSES: Readonly<Record<string, string>> = {
 export async function readManifests(paths: readonly string[], options: ReadOptions = {}): Promise<Contents> {
   const parts: Contents[] = [];
   const seen = new Set<string>();
+  const ours = groupsOf(options.kinds);
   for (const source of paths.flatMap((path) => sourcesAt(path, options.exclude ?? []))) {
     try {
       if (source.error) throw source.error;
       const identity = identify(source.file);
-      if (!seen.has(identity)) parts.push(await read(source, options));
+      if (!seen.has(identity)) parts.push(await read(source, options, ours));
       seen.add(identity);
     } catch (error) {
       options.signal?.throwIfAborted();
@@ -71,11 +74,11 @@ function identify(file: string): string {
   return file !== STDIN && statSync(file).isFile() ? realpathSync.native(file) : file;
 }
 
-async function read({ file, origin }: Source, options: ReadOptions): Promise<Contents> {
+async function read({ file, origin }: Source, options: ReadOptions, ours: RegExp): Promise<Contents> {
   const bytes = await bytesOf(file, options);
   const text = legacyHookDecode(bytes);
-  if (bytes.length <= MAX_FILE_BYTES) return parseManifests(text, file, origin);
-  if (origin === 'found' && !resemblesManifest(text)) return { manifests: [], problems: [] };
+  if (bytes.length <= MAX_FILE_BYTES) return parseManifests(text, file, origin, ours);
+  if (origin === 'found' && !resemblesManifest(text, ours)) return { manifests: [], problems: [] };
   return unreadable(file, 'It is larger than the limit of 10 MiB for one input. Split it.');
 }
 

@@ -3,7 +3,7 @@ import { type KubeObject, orNone } from '../apis/object.ts';
 import { formatPath, type Path, valueAt } from '../apis/path.ts';
 import type { Binding } from '../apis/rbac.ts';
 import { readRecord } from '../apis/record.ts';
-import { isSealed, NAMESPACES, ROLE_BINDINGS, typeOf } from '../apis/resources.ts';
+import { isA, isSealed, NAMESPACES, ROLE_BINDINGS, typeOf } from '../apis/resources.ts';
 import { subjectKey } from '../apis/subject.ts';
 import { BOOKKEEPING } from '../check/judgement.ts';
 import { readBinding } from '../engine/access/bindings.ts';
@@ -18,7 +18,17 @@ import type { AccessChange, Changes, FieldChange, ObjectChange } from './changes
 type Of<Type> = Extract<Action, { type: Type }>;
 
 /** Tells an action as a user sees it. `fleet` is as it is just before the action. */
-export function describeAction(action: Action, fleet: Fleet, into: Changes, wasProvisioned: boolean): void {
+export function describeAction(
+  action: Action,
+  fleet: Fleet,
+  into: Changes,
+  wasProvisioned: boolean,
+  namespace: string,
+): void {
+  const placeOf = (object: KubeObject) =>
+    isA(NAMESPACES, object) || object.metadata.namespace === namespace
+      ? {}
+      : { elsewhere: object.metadata.namespace ?? 'the cluster' };
   switch (action.type) {
     case 'revoke':
       into.access.push(
@@ -36,7 +46,7 @@ export function describeAction(action: Action, fleet: Fleet, into: Changes, wasP
     case 'apply':
       // Of a type that cannot be listed, an object that seems to be missing may well be there.
       if (!(fleet.unread.includes(typeOf(action.child.object)) && wasProvisioned))
-        into.objects.push(...childChanges(action));
+        into.objects.push(...childChanges(action).map((change) => ({ ...change, ...placeOf(action.child.object) })));
       break;
     case 'share-pull-secrets': {
       const { live, names } = action;
@@ -45,7 +55,7 @@ export function describeAction(action: Action, fleet: Fleet, into: Changes, wasP
       break;
     }
     case 'delete':
-      into.deletions.push({ kind: action.live.kind, name: action.live.metadata.name });
+      into.deletions.push({ kind: action.live.kind, name: action.live.metadata.name, ...placeOf(action.live) });
       break;
     case 'close-outside':
       if (action.destroy) into.deletions.push({ kind: 'outside', name: action.intent.system });

@@ -24,6 +24,7 @@ export interface Deletion {
    * A value that a new schema drops from a request has the kind `field`, and its path. */
   readonly kind: string;
   readonly name: string;
+  readonly elsewhere?: string;
 }
 
 /** A value that is missing is not set, unless the field is `hidden`. */
@@ -38,13 +39,15 @@ export interface ObjectChange {
   readonly change: 'create' | 'update' | 'replace';
   readonly kind: string;
   readonly name: string;
+  /** For an object outside the request's namespace: its own namespace, or `the cluster`. */
+  readonly elsewhere?: string;
   readonly fields: readonly FieldChange[];
 }
 
 /** A denial is anything that would keep a request from being Ready until someone acts. */
 export interface Verdict {
   readonly severity: 'denial' | 'warning';
-  readonly reason: Reason | 'PolicyWarning' | 'Retained';
+  readonly reason: Reason | 'PolicyWarning' | 'Retained' | 'Unforeseen';
   readonly message: string;
 }
 

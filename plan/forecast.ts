@@ -10,6 +10,7 @@ import { findCondition } from '../apis/status.ts';
 import { TEAMS, type Team } from '../apis/team.ts';
 import { type Fleet, hostsFirst, simulate } from '../engine/fleet.ts';
 import type { ChangeSet } from '../engine/lifecycle/change-set.ts';
+import { changeSetOf } from '../engine/lifecycle/reconcile.ts';
 import { networkChanges } from '../engine/network/paths.ts';
 import { place } from '../engine/placement.ts';
 import { compositionFor } from '../engine/platform.ts';
@@ -18,6 +19,7 @@ import { exists, objectsAt } from '../engine/snapshot.ts';
 import { describeAction } from './actions.ts';
 import { type Changes, noChanges, type ObjectChange, type Plan, SECTIONS, type Verdict } from './changes.ts';
 import { foreseeContainment, foreseeEvidence, readEvidence } from './containment.ts';
+import { settle } from './observed.ts';
 import { type Overlay, serveUnderSchema } from './overlay.ts';
 import { type Reading, readChildren } from './read.ts';
 
@@ -117,15 +119,25 @@ function reconcile(fleet: Fleet, planned: Planned, isFirst: boolean): { waits: b
   const policies = (): NetworkPolicy[] =>
     objectsAt(fleet, NETWORK_POLICIES, fleet.namespace(namespace) ? fleet.within(NETWORK_POLICIES, namespace) : []);
   const [existed, before] = [fleet.namespace(namespace) !== undefined, policies()];
-  const { set, actions } = simulate(fleet, owner, (action) => {
-    describeAction(action, fleet, changes, planned.object?.status?.namespace !== undefined);
+  let decided = changeSetOf(fleet.platform, owner, fleet);
+  const { accepted, evaluation } = decided;
+  const observes = accepted && evaluation && accepted.seen.size > 0;
+  const foreseen = observes ? settle(fleet, evaluation.inputs.request, accepted) : [];
+  if (observes) decided = changeSetOf(fleet.platform, owner, fleet);
+  const { set, actions } = simulate(fleet, owner, decided, (action) => {
+    describeAction(action, fleet, changes, planned.object?.status?.namespace !== undefined, namespace);
     foreseeEvidence(fleet, owner, action);
   });
   if (actions.length > 0) {
     const isOwn = fleet.request(owner)?.spec.environment === undefined && fleet.namespace(namespace) !== undefined;
     changes.network.push(...networkChanges(before, policies(), existed && isOwn));
   }
-  changes.verdicts.splice(0, Number.POSITIVE_INFINITY, ...verdictsOf(set, isFirst ? planned.object : undefined));
+  changes.verdicts.splice(
+    0,
+    Number.POSITIVE_INFINITY,
+    ...verdictsOf(set, isFirst ? planned.object : undefined),
+    ...foreseen,
+  );
   const progressed = actions.some(({ type }) => type !== 'apply' && type !== 'verify' && type !== 'close-outside');
   return { progressed, waits: set.again === 'now' || set.waitsFor.length > 0 };
 }
@@ -168,16 +180,18 @@ function collect(planned: readonly Planned[]): Pick<Plan, keyof Changes | 'alrea
 
 /** Several reconciles may write one object. Each field is told once, from its first value to its last. */
 function netChanges(objects: readonly ObjectChange[]): ObjectChange[] {
-  return [...Map.groupBy(objects, ({ kind, name }) => `${kind}/${name}`).values()].flatMap(([first, ...later]) => {
-    if (!first || later.length === 0 || first.change === 'create') return first ?? [];
-    const steps = Map.groupBy(
-      [first, ...later].flatMap(({ fields }) => fields),
-      ({ path }) => path,
-    );
-    const fields = [...steps].map(([path, each]) => ({ ...each[0], path, after: each.at(-1)?.after }));
-    const changed = fields.filter(({ before, after, hidden }) => hidden || !isDeepStrictEqual(before, after));
-    return changed.length > 0 ? { ...first, fields: changed } : [];
-  });
+  return [...Map.groupBy(objects, ({ kind, name, elsewhere }) => `${kind}/${name} ${elsewhere}`).values()].flatMap(
+    ([first, ...later]) => {
+      if (!first || later.length === 0 || first.change === 'create') return first ?? [];
+      const steps = Map.groupBy(
+        [first, ...later].flatMap(({ fields }) => fields),
+        ({ path }) => path,
+      );
+      const fields = [...steps].map(([path, each]) => ({ ...each[0], path, after: each.at(-1)?.after }));
+      const changed = fields.filter(({ before, after, hidden }) => hidden || !isDeepStrictEqual(before, after));
+      return changed.length > 0 ? { ...first, fields: changed } : [];
+    },
+  );
 }
 
 /** A denial that the cluster already reports is not this change's doing, and must not fail it. */

@@ -4,6 +4,7 @@ import { type Owner, ownerKey, ownerOf } from '../apis/marks.ts';
 import { isRecord, type KubeObject } from '../apis/object.ts';
 import { formatPath, type Path, valueAt } from '../apis/path.ts';
 import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
+import { renameFields } from '../apis/renames.ts';
 import type { Request } from '../apis/request.ts';
 import { isA } from '../apis/resources.ts';
 import { findCondition } from '../apis/status.ts';
@@ -145,7 +146,9 @@ function reach(fleet: Fleet, named: ReadonlyMap<string, Owner>): Scope {
 export function serveUnderSchema(fleet: Fleet, request: Request, into: Changes): void {
   const { platform } = fleet;
   const api = compositionFor(platform, request.kind)?.api;
-  const served = structuredClone(request);
+  const renamed = structuredClone(request);
+  if (api) renameFields(api.spec, renamed.spec);
+  const served = structuredClone(renamed);
   const dropped: Path[] = (api ? platform.validator.validate(api, served) : [])
     .filter(({ type }) => type === 'unknown')
     .map(({ path }) => path);
@@ -154,10 +157,10 @@ export function serveUnderSchema(fleet: Fleet, request: Request, into: Changes):
     const parent = valueAt(served, path.slice(0, -1));
     if (isRecord(parent)) delete parent[String(path.at(-1))];
   }
-  const defaulted = leafPaths(served).filter((path) => valueAt(request, path) === undefined);
+  const defaulted = leafPaths(served).filter((path) => valueAt(renamed, path) === undefined);
   const fields = [...dropped, ...defaulted].map((path) => ({
     path: formatPath(path),
-    before: valueAt(request, path),
+    before: valueAt(renamed, path),
     after: valueAt(served, path),
   }));
   into.objects.push({ change: 'update', kind: request.kind, name: request.metadata.name, fields });

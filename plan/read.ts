@@ -16,7 +16,7 @@ import {
 import { TEAMS } from '../apis/team.ts';
 import { ownOrForeign, sealedChild, withoutManagers } from '../controller/watch/projections.ts';
 import { Fleet } from '../engine/fleet.ts';
-import { childResources, type Platform } from '../engine/platform.ts';
+import { childResources, type Platform, placesElsewhere } from '../engine/platform.ts';
 import { isApiError } from '../kube/errors.ts';
 import { forEach, type Session } from '../kube/listing.ts';
 import { notInstalled } from '../output/errors.ts';
@@ -54,10 +54,10 @@ export async function readFleet(reading: Reading, now: number): Promise<Fleet> {
 export async function readChildren(reading: Reading, fleet: Fleet, namespaces: ReadonlySet<string>): Promise<void> {
   const others = childResources(reading.platform).filter((resource) => !isA(ROLE_BINDINGS, resource));
   const objects: KubeObject[] = [];
-  const read = async (resource: Resource): Promise<void> => {
+  const read = async (resource: Resource, within: ReadonlySet<string> | undefined): Promise<void> => {
     const labelSelector = isA(SECRETS, resource) ? MANAGED : undefined;
     // A budget counts the quotas of all a team's namespaces.
-    const where = isA(QUOTAS, resource) ? undefined : namespaces;
+    const where = isA(QUOTAS, resource) ? undefined : within;
     try {
       await forEach(reading, resource, { namespaces: where, labelSelector }, (object) =>
         objects.push(projected(object)),
@@ -67,7 +67,12 @@ export async function readChildren(reading: Reading, fleet: Fleet, namespaces: R
       if (error.code === 403) fleet.unread.push(typeOf(resource));
     }
   };
-  await Promise.all([ROLE_BINDINGS, ...others].map(read));
+  await Promise.all([
+    ...[ROLE_BINDINGS, ...others].map((resource) => read(resource, namespaces)),
+    ...placesElsewhere(reading.platform).map(({ namespace, ...resource }) =>
+      read(resource, namespace === undefined ? undefined : new Set([namespace])),
+    ),
+  ]);
   for (const object of sortedBy(objects, ({ kind, metadata }) => [kind, metadata.name])) fleet.put(object);
 }
 
@@ -77,5 +82,5 @@ function projected(object: KubeObject): KubeObject {
   const { apiVersion, kind, metadata } = object;
   // kubectl copies a Secret's values into an annotation.
   delete metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'];
-  return isA(SECRETS, object) ? { apiVersion, kind, metadata } : object;
+  return isA(SECRETS, object) ? { apiVersion, kind, metadata, type: object.type } : object;
 }

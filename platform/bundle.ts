@@ -2,8 +2,10 @@ import { SourceMap } from 'node:module';
 import { dirname, relative, resolve } from 'node:path';
 import { compileFunction, runInNewContext } from 'node:vm';
 import { isRecord } from '../apis/object.ts';
+import { isRendering } from '../engine/deadline.ts';
 import { isPlatform, type Platform } from '../engine/platform.ts';
 import { messageOf, UsageError } from '../output/errors.ts';
+import { guarded } from './impurities.ts';
 import { providedModules } from './provided.ts';
 
 /** A platform as one CommonJS module. */
@@ -22,11 +24,19 @@ const LOAD_SECONDS = 20;
 
 /** Runs a bundle and gives the platform that it exports. */
 export async function run(bundle: Bundle): Promise<Platform> {
-  const require = await providedModules();
+  let loading = true;
+  // A value that is read while the platform loads can reach a render. Libraries read settings then, which does no harm.
+  const readsAtLoad = (): boolean =>
+    loading && bundle.sourceMap !== undefined && !/^$|node_modules/.test(placesOf(new Error(), bundle)[0] ?? '');
+  const { globals, require } = guarded(await providedModules(), () => isRendering() || readsAtLoad());
   const module: { exports: unknown } = { exports: {} };
   const file = relative('.', bundle.file);
   try {
-    const body = compileFunction(bundle.code, ['module', 'exports', 'require'], { filename: SCRIPT_NAME });
+    // The inner function lets the bundle declare a name that one of the globals has.
+    const code = `return function (module, exports, require) {\n${bundle.code}\n}`;
+    const body = compileFunction(code, Object.keys(globals), { filename: SCRIPT_NAME, lineOffset: -1 })(
+      ...Object.values(globals),
+    );
     const load = () => body(module, module.exports, require);
     runInNewContext('load()', { load }, { timeout: LOAD_SECONDS * 1000, displayErrors: false });
   } catch (error) {
@@ -36,6 +46,7 @@ export async function run(bundle: Bundle): Promise<Platform> {
       : messageOf(error);
     throw new UsageError(`${placesOf(error, bundle)[0] ?? file}: ${cause}`);
   }
+  loading = false;
   const exported = (isRecord(module.exports) && module.exports.default) || module.exports;
   if (isPlatform(exported)) return exported;
   throw new UsageError(`${file}: It exports no platform. End it with: export default definePlatform({ … });`);

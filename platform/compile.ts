@@ -1,4 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { build, type Message, type Plugin } from 'esbuild';
 import { UsageError } from '../output/errors.ts';
 import type { Bundle } from './bundle.ts';
@@ -26,6 +28,15 @@ const leaveOutProvided: Plugin = {
   },
 };
 
+const yamlAsText: Plugin = {
+  name: 'yaml',
+  setup(bundler) {
+    // A checkout's line endings must not make a new revision.
+    const textOf = (path: string): string => legacyHookDecode(readFileSync(path)).replaceAll('\r\n', '\n');
+    bundler.onLoad({ filter: /\.ya?ml$/ }, ({ path }) => ({ contents: textOf(path), loader: 'text' }));
+  },
+};
+
 /** Bundles a platform's source into one CommonJS module, whose text does not depend on where the source lies. */
 export async function compile(file: string): Promise<Bundle> {
   const folder = dirname(file);
@@ -44,7 +55,7 @@ export async function compile(file: string): Promise<Bundle> {
     sourcemap: 'external',
     sourcesContent: false,
     metafile: true,
-    plugins: [leaveOutProvided],
+    plugins: [leaveOutProvided, yamlAsText],
     logLevel: 'silent',
     logOverride: { 'empty-import-meta': 'error' },
   }).catch((failure: Error & { errors?: Message[] }) => {

@@ -5,9 +5,10 @@ export function previewCleanup(options: RuleOptions = {}): Rule {
     ...options,
     name: 'preview-cleanup',
     description: 'A preview expires and is deleted.',
-    *request({ request: { spec } }) {
-      // Check `spec.tier`, not the host's tier: a dependent request in a preview already ends with its host.
-      if (spec.tier !== 'preview') return;
+    *request(context) {
+      const { spec } = context.request;
+      // A dependent request in a preview already ends with its host.
+      if (spec.tier === undefined || (context.ownsNamespace ? context.tier : spec.tier) !== 'preview') return;
       if (spec.expiresAfter === undefined && spec.expiresAt === undefined) {
         yield {
           path: 'spec.expiresAfter',

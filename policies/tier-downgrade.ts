@@ -10,8 +10,8 @@ export function tierDowngrade(options: RuleOptions = {}): Rule {
       if (!ownsNamespace || tier === 'production' || context.record?.tier !== 'production') return undefined;
       return {
         path: 'spec.tier',
-        message: `The namespace ${namespace} is recorded as production, and cannot become ${tier}.`,
-        remedy: 'Set tier: production, file a request of another name, or ask security for a PolicyException.',
+        message: `The namespace ${namespace} is recorded as production, and cannot become ${context.tierName}.`,
+        remedy: `Set tier: ${context.record.tierName ?? 'production'}, file a request of another name, or ask security for a PolicyException.`,
       };
     },
   });

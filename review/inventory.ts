@@ -11,7 +11,7 @@ import {
   SYSTEM_NAMESPACE,
 } from '../apis/marks.ts';
 import { isNetworkPolicy, type NetworkPolicy } from '../apis/network-policy.ts';
-import { type KubeObject, nameOf, type Ref } from '../apis/object.ts';
+import { type KubeObject, nameOf, type Ref, type Resource } from '../apis/object.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exception.ts';
 import type { Binding, RbacRole, RbacRule } from '../apis/rbac.ts';
 import { dependentRecords, type OwnerRecord, readRecord } from '../apis/record.ts';
@@ -43,7 +43,7 @@ export interface KnownNamespace {
 export class Inventory {
   /** Requests and Teams, by `ownerKey`. */
   readonly owners = new Map<string, Pick<Request, 'status' | 'metadata'> & { readonly owner: Owner }>();
-  readonly requestPlurals: string[] = [];
+  readonly requestKinds: Resource[] = [];
   readonly namespaces = new Map<string, KnownNamespace>();
   readonly bindings: Binding[] = [];
   /** By `namespace/name`, and a ClusterRole's by `/name`. */
@@ -89,7 +89,8 @@ export class Inventory {
       this.roles.set(`${metadata.namespace ?? ''}/${metadata.name}`, (object as RbacRole).rules ?? []);
     } else if (isNetworkPolicy(object)) this.policies.push(object);
     else if (owner && isA(kinds.QUOTAS, object)) this.refusals.push(...quotaRefusals(object));
-    else if (object.apiVersion === API_VERSION) this.#putOwn(object);
+    else if (object.apiVersion === API_VERSION || this.requestKinds.some((kind) => isA(kind, object)))
+      this.#putOwn(object);
   }
 
   /** The Team that files its requests in a namespace. A namespace that existed before its Team has no record. */
@@ -149,7 +150,7 @@ export class Inventory {
   #putManaged(object: KubeObject, request: Owner): void {
     const sets = fieldSetsOf(object);
     const managers = this.#patterns.getOrInsert(JSON.stringify(sets), sets);
-    const { name, namespace = name } = object.metadata;
+    const { name, namespace = isA(kinds.NAMESPACES, object) ? name : '' } = object.metadata;
     this.managed.push({ namespace, object: nameOf(object), request, managers });
   }
 }

@@ -1,11 +1,11 @@
 import { isAsInstalled } from '../apis/guard.ts';
-import { API_VERSION } from '../apis/kind.ts';
 import { MANAGED } from '../apis/marks.ts';
 import { type KubeObject, nameOf, type Resource } from '../apis/object.ts';
 import * as kinds from '../apis/resources.ts';
 import { TOKEN_TYPE } from '../apis/resources.ts';
 import { TEAMS } from '../apis/team.ts';
 import { type AdmissionSpec, compileAdmission, WORKLOAD_POLICY } from '../engine/workloads/policy.ts';
+import { installedKinds } from '../install/kinds.ts';
 import { CONTENTS } from '../install/reviewed.ts';
 import { Discovery } from '../kube/discovery.ts';
 import { ignoring } from '../kube/errors.ts';
@@ -57,16 +57,18 @@ export class Reader {
   }
 
   async #berthKinds(): Promise<Resource[]> {
-    const served = await this.#discovery.all(API_VERSION, this.#session.signal);
+    const served = await installedKinds(this.#session);
     if (served.length === 0) throw notInstalled(this.#session.client.server);
-    this.#inventory.requestPlurals.push(...served.filter(({ namespaced }) => namespaced).map(({ plural }) => plural));
+    this.#inventory.requestKinds.push(...served.filter(({ namespaced }) => namespaced));
     return served;
   }
 
   async #readChildren(alreadyRead: readonly Resource[]): Promise<void> {
     const inventory = this.#inventory;
     const records = [...inventory.namespaces.values()].flatMap(({ record, dependents }) => [record, ...dependents]);
-    const types = new Set(records.flatMap((record) => record?.types ?? []));
+    const types = new Set(
+      records.flatMap((record) => [...(record?.types ?? []), ...(record?.elsewhere?.map(({ type }) => type) ?? [])]),
+    );
     for (const resource of alreadyRead) types.delete(kinds.typeOf(resource));
     for (const { apiVersion, kind } of [...types].map(kinds.resourceNamed)) {
       const resource = await this.#discovery.resolve(apiVersion, kind, this.#session.signal);

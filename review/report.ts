@@ -10,6 +10,8 @@ export interface Report {
   readonly cluster: string;
   readonly generatedAt: string;
   readonly scope: Scope;
+  /** The apiVersion of each kind of request. */
+  readonly kinds: Readonly<Record<string, string>>;
   /** What the review could not see, or assumed. */
   readonly notes: readonly string[];
   readonly attention: readonly Attention[];

@@ -41,14 +41,17 @@ function networkEntry(path: NetworkChange): Entry {
   return { sign: path.change === 'opens' ? '+' : '-', title: `${path.change} ${describePath(path)}` };
 }
 
-function deletionEntry({ kind, name }: Deletion): Entry {
+const titleOf = ({ kind, name, elsewhere }: Deletion): string =>
+  `${kind}/${name}${elsewhere ? ` in ${elsewhere}` : ''}`;
+
+function deletionEntry({ kind, name, elsewhere }: Deletion): Entry {
   if (kind === 'Namespace') return { sign: '-', title: 'the namespace, and everything in it' };
   if (kind === 'field') return { sign: '-', title: `the value of ${name}, which the new schema does not have` };
-  return { sign: '-', title: kind === 'outside' ? `its data in ${name}` : `${kind}/${name}` };
+  return { sign: '-', title: kind === 'outside' ? `its data in ${name}` : titleOf({ kind, name, elsewhere }) };
 }
 
-function objectEntry({ change, kind, name, fields }: ObjectChange): Entry {
-  const title = kind === 'Namespace' ? kind : `${kind}/${name}`;
+function objectEntry({ change, kind, name, elsewhere, fields }: ObjectChange): Entry {
+  const title = kind === 'Namespace' ? kind : titleOf({ kind, name, elsewhere });
   if (change === 'create') return { sign: '+', title };
   return {
     sign: '~',

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
-import { API_VERSION } from '../../apis/kind.ts';
+import { isA } from '../../apis/resources.ts';
 import { isApiError } from '../../kube/errors.ts';
 import { joinCluster, startOwnCluster } from '../../local/dev/cluster.ts';
 import { type DevOptions, readFolder } from '../../local/dev/folder.ts';
@@ -25,7 +25,7 @@ export async function dev(path: string, options: DevOptions & GlobalOptions): Pr
   const loaded = await loadPlatform(options.platform);
   if (options.once) {
     const { objects, diagnostics } = await readFolder(path, loaded.platform, options);
-    const ours = objects.filter(({ apiVersion }) => apiVersion === API_VERSION);
+    const ours = objects.filter((object) => loaded.platform.kinds.some((kind) => isA(kind, object)));
     requireSome([path], 'requests', ours.length, diagnostics);
   }
 

@@ -25,7 +25,11 @@ export async function readFiles(paths: readonly string[], options: FileOptions):
     const inner = cause.cause instanceof Error ? [`Caused by ${cause.cause}`] : [];
     return [String(cause), ...placesOf(cause).map((place) => `  at ${place}`), ...inner].join('\n');
   };
-  return { platform, describe, contents: await readManifests(paths, { exclude: options.exclude }) };
+  return {
+    platform,
+    describe,
+    contents: await readManifests(paths, { exclude: options.exclude, kinds: platform.kinds }),
+  };
 }
 
 const WHAT_IS_READ = 'Berth reads the YAML and JSON files that neither Git nor --exclude ignores.';

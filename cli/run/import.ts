@@ -1,6 +1,5 @@
 import type { Draft } from '../../adopt/draft.ts';
 import { draftAll } from '../../adopt/draft.ts';
-import type { Tier } from '../../apis/request.ts';
 import { UNDECIDED } from '../../apis/undecided.ts';
 import { count, printable, toJson, wrap } from '../../output/text.ts';
 import { toYaml } from '../../output/yaml.ts';
@@ -9,7 +8,7 @@ import type { GlobalOptions } from '../session.ts';
 import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
 
 interface ImportOptions extends GlobalOptions {
-  readonly tier?: Tier;
+  readonly tier?: string;
   readonly output: 'yaml' | 'json';
 }
 

@@ -35,7 +35,7 @@ export interface PlanOptions extends FileOptions {
 export async function plan(paths: readonly string[], options: PlanOptions): Promise<number> {
   if (options.prune && paths.length === 0) throw new UsageError('--prune needs the paths that hold all the requests.');
   const { platform, contents } = await readFiles(paths, options);
-  const deleting = await readManifests(options.delete ?? [], options);
+  const deleting = await readManifests(options.delete ?? [], { ...options, kinds: platform.kinds });
   const task = { name: 'read the cluster', ifForbidden: ASK_FOR_REVIEWER };
   const { planned, diagnostics } = await withSession(options, task, async (session) => {
     const reading = { ...session, platform };

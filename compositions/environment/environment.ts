@@ -7,7 +7,7 @@ import { type Composition, defineComposition } from '../define-composition.ts';
 import { refuse } from '../refusal.ts';
 import { SHIPPED_ROLES } from '../roles.ts';
 import { builtinPeers, CLUSTER_DNS, type NamedPeer, Network, type NetworkProps, resolvePeer } from './network.ts';
-import { type Context, checkOptions, type EnvironmentOptions } from './options.ts';
+import { type Context, checkOptions, type EnvironmentOptions, type ExtraFields, type Metadata } from './options.ts';
 import { PullSecrets } from './pull-secrets.ts';
 import { Capacity, DEFAULT_SIZES } from './sizes.ts';
 
@@ -17,6 +17,7 @@ const POD_SECURITY = {
 };
 
 /** The Environment kind and what it becomes: a namespace with a quota, limits and a closed network. */
+export function environment<const Fields extends ExtraFields>(options?: EnvironmentOptions<Fields>): Composition;
 export function environment(options: EnvironmentOptions = {}): Composition {
   checkOptions(options);
   const { sizes = DEFAULT_SIZES, roles = SHIPPED_ROLES, imagePullSecrets = [], extend } = options;
@@ -28,7 +29,10 @@ export function environment(options: EnvironmentOptions = {}): Composition {
     allowTo: lookUpPeers(named, options.defaultPeers?.allowTo),
   };
   if (sizeNamed.size === 0) throw new PlatformError('environment()', 'sizes is empty', 'Give at least one');
-  const api = environmentApi({ sizes: [...sizeNamed.keys()], roles: Object.keys(roles), peers: Object.keys(named) });
+  const api = environmentApi(
+    { sizes: [...sizeNamed.keys()], roles: Object.keys(roles), peers: Object.keys(named) },
+    options.spec,
+  );
 
   return defineComposition(api, {
     creates: [
@@ -38,6 +42,7 @@ export function environment(options: EnvironmentOptions = {}): Composition {
       ...(imagePullSecrets.length > 0 ? ['v1/Secret', 'v1/ServiceAccount'] : []),
       ...(extend?.creates ?? []),
     ],
+    createsElsewhere: extend?.createsElsewhere,
     retired: options.retired,
     roles,
     standingAccess: options.standingAccess,
@@ -46,7 +51,13 @@ export function environment(options: EnvironmentOptions = {}): Composition {
     namedPeers: named,
     render(chart, context) {
       const { spec, namespace, secrets } = context;
-      new k8s.KubeNamespace(chart, 'namespace', { metadata: { name: namespace, labels: labelsOf(context, options) } });
+      new k8s.KubeNamespace(chart, 'namespace', {
+        metadata: {
+          name: namespace,
+          labels: labelsOf(context, options),
+          annotations: entriesOf(options.annotations, context),
+        },
+      });
       new Capacity(chart, 'capacity', sizeNamed.get(spec.size) ?? refuse('spec.size', 'There is no such size.'));
       new Network(chart, 'network', networkOf(context, named, defaults));
       if (imagePullSecrets.length > 0) new PullSecrets(chart, 'pull-secrets', { names: imagePullSecrets, secrets });
@@ -63,12 +74,18 @@ function lookUpPeers(named: Record<string, NamedPeer>, names: readonly string[] 
   });
 }
 
+/** An entry whose value is undefined, as from an optional field, is left out. */
+function entriesOf(option: Metadata<unknown> | undefined, context: Context): Record<string, string> {
+  const entries = Object.entries((typeof option === 'function' ? option(context) : option) ?? {});
+  return Object.fromEntries(entries.filter((entry): entry is [string, string] => entry[1] !== undefined));
+}
+
 function labelsOf(context: Context, { labels }: EnvironmentOptions): Record<string, string> {
   const all: Record<string, string> = {
     ...context.team.labels,
     ...(context.spec.application && { 'app.kubernetes.io/part-of': context.spec.application }),
     ...POD_SECURITY,
-    ...(typeof labels === 'function' ? labels(context) : labels),
+    ...entriesOf(labels, context),
   };
   const { podSecurity } = context.spec;
   if (podSecurity && isStricter(podSecurity, all[POD_SECURITY_ENFORCE])) all[POD_SECURITY_ENFORCE] = podSecurity;

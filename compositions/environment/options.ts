@@ -3,16 +3,26 @@ import { parseCidr } from '../../apis/cidr.ts';
 import type { EnvironmentSpec } from '../../apis/environment.ts';
 import { PlatformError, refuseUnknownOptions } from '../../apis/platform-error.ts';
 import { isAmount } from '../../apis/quantity.ts';
+import type { FieldsOf, Schema } from '../../apis/schema.ts';
 import type { CompositionProps, RenderContext } from '../define-composition.ts';
 import type { NamedPeer } from './network.ts';
 import type { Size } from './sizes.ts';
 
-export type Context = RenderContext<EnvironmentSpec>;
+export type Context<Extra = unknown> = RenderContext<EnvironmentSpec & Extra>;
 type Props = CompositionProps<EnvironmentSpec>;
+type Entries = Readonly<Record<string, string | undefined>>;
+export type Metadata<Extra> = Entries | ((context: Context<Extra>) => Entries);
 
-export interface EnvironmentOptions extends Pick<Props, 'standingAccess' | 'retired'> {
+/** The fields that a platform adds to the Environment, written as the `spec` of an API is. */
+export type ExtraFields = Pick<Schema, 'type' | 'properties' | 'required'>;
+
+export interface EnvironmentOptions<Fields extends ExtraFields = ExtraFields>
+  extends Pick<Props, 'standingAccess' | 'retired'> {
+  readonly spec?: Fields;
   /** Labels for every namespace. They win over the Team's and over the Pod Security defaults, which a request can only tighten. */
-  readonly labels?: Readonly<Record<string, string>> | ((context: Context) => Record<string, string>);
+  readonly labels?: Metadata<FieldsOf<Fields>>;
+  /** Annotations for every namespace. */
+  readonly annotations?: Metadata<FieldsOf<Fields>>;
   /** Replaces the sizes. The first is the default. @default DEFAULT_SIZES */
   readonly sizes?: Readonly<Record<string, Size>>;
   /** Replaces the roles: each names a ClusterRole. @default SHIPPED_ROLES */
@@ -28,15 +38,17 @@ export interface EnvironmentOptions extends Pick<Props, 'standingAccess' | 'reti
   /** Secrets in `berth-system` that are copied into every environment and kept in step. */
   readonly imagePullSecrets?: readonly string[];
   /** Extra objects for every environment. */
-  readonly extend?: Pick<Props, 'creates' | 'platformSecrets' | 'grantsRights'> & {
-    render(chart: Chart, context: Context): void;
+  readonly extend?: Partial<Pick<Props, 'creates' | 'createsElsewhere' | 'platformSecrets' | 'grantsRights'>> & {
+    render(chart: Chart, context: Context<FieldsOf<Fields>>): void;
   };
 }
 
 export function checkOptions(options: EnvironmentOptions): void {
   const { sizes = {}, peers = {}, dns, defaultPeers, extend } = options;
   refuseUnknownOptions('environment()', options, [
+    'spec',
     'labels',
+    'annotations',
     'sizes',
     'roles',
     'standingAccess',
@@ -49,7 +61,15 @@ export function checkOptions(options: EnvironmentOptions): void {
     'retired',
   ]);
   refuseUnknownOptions('defaultPeers', defaultPeers, ['allowFrom', 'allowTo']);
-  refuseUnknownOptions('extend', extend, ['creates', 'platformSecrets', 'grantsRights', 'render']);
+  refuseUnknownOptions('extend', extend, ['creates', 'createsElsewhere', 'platformSecrets', 'grantsRights', 'render']);
+  const { spec } = options;
+  if (spec && !spec.properties)
+    throw new PlatformError(
+      'environment()',
+      'spec has no properties',
+      "Write spec: { properties: { costCentre: { type: 'string' } } }",
+    );
+  refuseUnknownOptions('The spec of environment()', spec, ['type', 'properties', 'required']);
   for (const block of options.internalNetworks ?? []) {
     const { aligned, prefix } = parseCidr(block) ?? {};
     if (!aligned || !prefix)

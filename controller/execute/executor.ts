@@ -128,7 +128,7 @@ function perform(reconcile: Reconcile, action: Action): Promise<Result> | Result
     case 'share-pull-secrets':
       return sharePullSecrets(reconcile, action);
     case 'delete':
-      return remove(reconcile, action.live);
+      return remove(reconcile, action);
     case 'disown':
       return disown(reconcile, action.live);
     case 'sweep':

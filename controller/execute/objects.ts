@@ -6,7 +6,7 @@ import { isA, isSealed, resourceNamed, SECRETS, typeOf } from '../../apis/resour
 import { carriesGrants } from '../../engine/access/bindings.ts';
 import type { Action } from '../../engine/lifecycle/change-set.ts';
 import { beingRemoved, noteReadiness } from '../../engine/lifecycle/objects.ts';
-import { isDefaultAccount } from '../../engine/objects/diff.ts';
+import { isDefaultAccount, isOutdated } from '../../engine/objects/diff.ts';
 import { alterationOf, changedOnWrite } from '../../engine/objects/loosening.ts';
 import { sameRecord } from '../../engine/render/acceptance.ts';
 import { childKey } from '../../engine/render/child.ts';
@@ -64,12 +64,24 @@ export async function apply(reconcile: Reconcile, action: Of<'apply'>): Promise<
       ? await applyOutside(reconcile, action, outside)
       : await applyObject(reconcile, object, live, build, yields, change);
     if (!stored) return false;
+    if (child.observed && stored.metadata.resourceVersion !== live?.metadata.resourceVersion)
+      renderAgain(reconcile, stored, !live || isOutdated(object, live));
     if (isSealed(object)) return alterationOf(object, stored) ?? true;
     return noteReadiness(reconcile.report, child, stored, reconcile.snapshot) || 'unready';
   } catch (error) {
     if (await explain(reconcile, object, error)) return false;
     throw error;
   }
+}
+
+/**
+ * Berth's own writes wake no reconcile, so one that changes what the render observes asks for it. The engine bounds how
+ * often a render may change. A write of an unchanged render backs off.
+ */
+function renderAgain({ report, services, key }: Reconcile, written: KubeObject, changed: boolean): void {
+  report.add({ reason: 'Progressing', message: `${nameOf(written)} has changed, so the request is rendered again.` });
+  if (changed) services.enqueue(key, 'edit');
+  else report.retry('now');
 }
 
 /** Reports the two failures whose status code misleads. */
@@ -79,7 +91,7 @@ async function explain(reconcile: Reconcile, object: KubeObject, error: unknown)
     isApiError(error, 404) &&
     (await services.discovery.resolve(object.apiVersion, object.kind, reconcile.signal))?.namespaced === false
   ) {
-    const message = `${typeOf(object)} is cluster-wide, and a request reaches only its namespace. Ask the platform team to fix the composition.`;
+    const message = `${typeOf(object)} is cluster-wide, and a request reaches only its namespace. Ask the platform team to list it in createsElsewhere.`;
     report.add({ reason: 'Rejected', message });
     return true;
   }
@@ -94,9 +106,10 @@ async function explain(reconcile: Reconcile, object: KubeObject, error: unknown)
 }
 
 /** Returns whether the object is gone. */
-export async function remove(reconcile: Reconcile, live: KubeObject): Promise<boolean> {
+export async function remove(reconcile: Reconcile, { live, observed }: Of<'delete'>): Promise<boolean> {
   const held = await reconcile.remove(reconcile.services.caches.require(live), live);
   reconcile.report.add(held && beingRemoved(held));
+  if (observed) renderAgain(reconcile, live, !held);
   return !held;
 }
 
@@ -133,7 +146,7 @@ export async function sweep(
   { namespace, childType: type, except }: Extract<Action, { type: 'sweep' }>,
 ): Promise<boolean> {
   const { client, caches } = reconcile.services;
-  const resource = caches.children.get(type)?.resource ?? resourceNamed(type);
+  const resource = caches.allOf(resourceNamed(type))[0]?.resource ?? resourceNamed(type);
   try {
     const listed = await client.list(resource, { namespace, labelSelector: MANAGED }, reconcile.signal, ownChild);
     const own = listed.filter(

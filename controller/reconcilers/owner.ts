@@ -71,7 +71,8 @@ async function reportOutcome(
 
 /** Discovers which custom kinds have a status subresource, because their readiness depends on it. */
 async function discoverTypes({ services, owner, snapshot, report, signal }: Reconcile): Promise<void> {
-  for (const { apiVersion, kind } of compositionFor(services.platform, owner.kind)?.creates ?? []) {
+  const { creates = [], createsElsewhere = [] } = compositionFor(services.platform, owner.kind) ?? {};
+  for (const { apiVersion, kind } of [...creates, ...createsElsewhere]) {
     if (
       isBuiltIn({ apiVersion }) ||
       snapshot.unreadable({ apiVersion, kind }) ||

@@ -1,7 +1,7 @@
 import { readContainment } from '../../apis/containment.ts';
 import { LOCKOUTS, type Lockout } from '../../apis/lockout.ts';
 import { MANAGED } from '../../apis/marks.ts';
-import type { KubeObject } from '../../apis/object.ts';
+import type { KubeObject, Ref } from '../../apis/object.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.ts';
 import type { Binding, RbacRole } from '../../apis/rbac.ts';
 import type { Request } from '../../apis/request.ts';
@@ -19,9 +19,10 @@ import { REVOCATIONS, type Revocation } from '../../apis/revocation.ts';
 import { readSubject, type Subject, subjectKey, subjectParts } from '../../apis/subject.ts';
 import { TEAMS, type Team } from '../../apis/team.ts';
 import { parseTime } from '../../apis/time.ts';
+import { placeKey } from '../../compositions/elsewhere.ts';
 import { carriesGrants, readBinding } from '../../engine/access/bindings.ts';
 import { identitiesOf } from '../../engine/access/reach.ts';
-import { childResources, type Platform } from '../../engine/platform.ts';
+import { childResources, type Platform, placesElsewhere } from '../../engine/platform.ts';
 import { INDEXES, type Type } from '../../engine/snapshot.ts';
 import { Cache, type CacheOptions } from '../../kube/cache.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -77,10 +78,10 @@ export class Caches {
   readonly storageClasses: Cache;
   /** By kind. */
   readonly requests = new Map<string, Cache<Request>>();
-  /** By type. `bindings` is among them. */
+  /** By type or, where Berth may watch only one namespace, by `placeKey`. `bindings` is among them. */
   readonly children = new Map<string, Cache>();
 
-  readonly #byType: Map<string, Cache>;
+  readonly #byType: Map<string, Cache[]>;
 
   constructor(client: KubeClient, platform: Platform) {
     const { owner, namespace, subject, team } = INDEXES;
@@ -136,9 +137,14 @@ export class Caches {
       this.children.set(typeOf(resource), new Cache(client, resource, options));
     }
     this.children.set(typeOf(ROLE_BINDINGS), widen(this.bindings));
+    for (const place of placesElsewhere(platform).filter((each) => !this.children.has(typeOf(each)))) {
+      const { namespace: only, ...resource } = place;
+      const options = { namespace: only, labelSelector: MANAGED, project: child, indexes: { owner } };
+      this.children.set(placeKey(place), new Cache(client, resource, options));
+    }
     // It is never watched, and holds only what was read just before data was to be destroyed.
     const definitions = new Cache(client, CRDS, { project: (crd) => ({ ...foreign(crd), spec: undefined }) });
-    this.#byType = new Map([...this.all, definitions].map((cache) => [typeOf(cache.resource), cache]));
+    this.#byType = Map.groupBy([...this.all, definitions], ({ resource }) => typeOf(resource));
   }
 
   get all(): Cache[] {
@@ -156,8 +162,15 @@ export class Caches {
     return [...[...typed, ...this.requests.values()].map(widen), ...this.children.values()];
   }
 
-  of(type: Type): Cache | undefined {
-    return this.#byType.get(typeOf(type));
+  /** A type has several caches if it is created in several of the platform's namespaces, and in no request's. */
+  allOf(type: Type): readonly Cache[] {
+    return this.#byType.get(typeOf(type)) ?? [];
+  }
+
+  /** The cache that would hold an object. */
+  of(type: Type, ref: Ref | undefined = (type as Partial<KubeObject>).metadata): Cache | undefined {
+    const caches = this.allOf(type);
+    return caches.length > 1 ? this.children.get(placeKey({ ...type, namespace: ref?.namespace })) : caches[0];
   }
 
   require<T extends KubeObject = KubeObject>(type: Type): Cache<T> {

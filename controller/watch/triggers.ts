@@ -286,8 +286,8 @@ function urgencyOf(request: Request, before: Request | undefined, now: number): 
     ),
     ...keysOf(before?.spec?.access, now),
   ];
-  const promoted = spec?.tier === 'production' && before?.spec?.tier !== 'production' && held.length > 0;
-  return promoted || held.some((key) => !wanted.has(key)) ? 'removal' : 'edit';
+  const retiered = (before ? spec?.tier !== before.spec?.tier : spec?.tier === 'production') && held.length > 0;
+  return retiered || held.some((key) => !wanted.has(key)) ? 'removal' : 'edit';
 }
 
 /** The kind of change to a request. Each kind has its own turn in the queue. */

@@ -86,10 +86,11 @@ function requestedGrants({ request: { spec } }: Inputs): Grant[] {
   });
 }
 
-function standingGrants({ composition, tier, record }: Inputs): Grant[] {
+function standingGrants({ composition, tier, tierName, record }: Inputs): Grant[] {
   const current = higherTier(tier, record?.tier) ?? DEFAULT_TIER;
+  const names = [current, current === tier ? tierName : record?.tierName];
   return composition.standingAccess
-    .filter(({ tiers }) => tiers?.includes(current) ?? true)
+    .filter(({ tiers }) => tiers?.some((name) => names.includes(name)) ?? true)
     .map((entry) => ({ subject: readSubject(entry) ?? {}, role: entry.role, standing: true, path: 'platform' }));
 }
 

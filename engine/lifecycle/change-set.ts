@@ -87,13 +87,14 @@ export type Operation =
     }
   /** Gives a service account that Berth did not make the namespace's pull Secrets. */
   | { readonly type: 'share-pull-secrets'; readonly live: KubeObject; readonly names: readonly string[] }
-  | { readonly type: 'delete'; readonly live: KubeObject }
+  /** `observed`: the render has seen it, and must run again without it. */
+  | { readonly type: 'delete'; readonly live: KubeObject; readonly observed?: boolean }
   /** Takes Berth's fields off an object that Kubernetes made. */
   | { readonly type: 'disown'; readonly live: KubeObject }
   /** Deletes the owner's children of a type that the platform no longer creates. */
   | {
       readonly type: 'sweep';
-      readonly namespace: string;
+      readonly namespace: string | undefined;
       readonly childType: string;
       readonly except?: ReadonlySet<string>;
     }

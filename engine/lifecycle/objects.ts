@@ -1,9 +1,9 @@
-import { ALLOWANCES, ANNOTATIONS, ownerKey, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
+import { ALLOWANCES, ANNOTATIONS, type Owner, ownerKey, SYSTEM_NAMESPACE } from '../../apis/marks.ts';
 import { DIRECTIONS, isNetworkPolicy } from '../../apis/network-policy.ts';
 import { type KubeObject, nameOf } from '../../apis/object.ts';
 import { formatPath } from '../../apis/path.ts';
 import type { Problem } from '../../apis/reasons.ts';
-import { dependentRecordKey, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import { dependentRecordKey, type OwnerRecord, type RecordedPlace, readRecord } from '../../apis/record.ts';
 import {
   isA,
   isGuardrail,
@@ -16,12 +16,14 @@ import {
   WITH_POD_SPECS,
 } from '../../apis/resources.ts';
 import { parseTime } from '../../apis/time.ts';
+import { placeKey, placeOnRecord } from '../../compositions/elsewhere.ts';
 import { carriesGrants } from '../access/bindings.ts';
 import { describePath, isolates, networkChanges } from '../network/paths.ts';
 import { type Change, diff, type ForeignField, isDefaultAccount, isOutdated } from '../objects/diff.ts';
 import { berthEntry, foreignManagers, isRestored } from '../objects/fields.ts';
 import { isStricterLevel } from '../objects/loosening.ts';
 import { blockersOf, readinessOf } from '../objects/readiness.ts';
+import { compositionFor } from '../platform.ts';
 import { namespaceOf, recordedGuardrails, sameRecord } from '../render/acceptance.ts';
 import { type Child, childKey } from '../render/child.ts';
 import { objectsAt, type Snapshot } from '../snapshot.ts';
@@ -183,7 +185,7 @@ export function noteReadiness(
   const needsNode = live.kind === 'PersistentVolumeClaim' || WITH_POD_SPECS.some((type) => isA(type, live));
   const hopeless = needsNode && snapshot.namespace(SYSTEM_NAMESPACE)?.metadata.annotations?.[ANNOTATIONS.noPods];
   if (readiness.blocking === false || hopeless) return into.notReady.push(name) > 0;
-  const look = `See: kubectl -n ${live.metadata.namespace} describe ${name.toLowerCase()}`;
+  const look = `See: kubectl ${live.metadata.namespace ? `-n ${live.metadata.namespace} ` : ''}describe ${name.toLowerCase()}`;
   const problems = {
     progressing: { reason: 'Progressing', message: `${name} is not ready yet. ${look}` },
     failed: { reason: 'ObjectFailed', message: `${name} has failed. ${look}` },
@@ -243,11 +245,12 @@ export function successorsOf(dropped: KubeObject, rendered: readonly KubeObject[
 /** The owner's children of these types in one namespace. Types that are not watched are left out. */
 export function childrenOf(
   changes: ChangeSet,
-  { snapshot, namespace }: Site,
+  { snapshot, namespace }: { readonly snapshot: Snapshot; readonly namespace?: string },
   types: readonly string[],
   except?: ReadonlySet<string>,
+  owner: Owner = changes.owner,
 ): KubeObject[] {
-  const key = ownerKey(changes.owner);
+  const key = ownerKey(owner);
   return types.map(resourceNamed).flatMap((type) => {
     // With its CRD gone, a type has no objects left.
     const cause = snapshot.unreadable(type)?.cause;
@@ -263,7 +266,25 @@ export function childrenOf(
   });
 }
 
-export function remove(changes: ChangeSet, live: KubeObject, terms: Terms): void {
+/** The children that a record lists outside its namespace. */
+export function childrenElsewhere(
+  changes: ChangeSet,
+  snapshot: Snapshot,
+  { owner, elsewhere = [] }: OwnerRecord,
+  except?: ReadonlySet<string>,
+): KubeObject[] {
+  return elsewhere.flatMap(({ type, namespace }) =>
+    childrenOf(changes, { snapshot, namespace }, [type], except, owner),
+  );
+}
+
+/** The places on a record that no composition creates in any more. Their objects are found by a live list. */
+export function retiredPlaces({ platform }: Snapshot, { owner, elsewhere = [] }: OwnerRecord): RecordedPlace[] {
+  const declared = compositionFor(platform, owner.kind)?.createsElsewhere.map(placeKey);
+  return elsewhere.filter((place) => !declared?.includes(placeKey(placeOnRecord(place))));
+}
+
+export function remove(changes: ChangeSet, live: KubeObject, terms: Terms & { readonly observed?: boolean }): void {
   if (live.metadata.deletionTimestamp) {
     changes.report(beingRemoved(live));
     changes.unmet.add(terms.step);

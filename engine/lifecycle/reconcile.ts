@@ -221,7 +221,7 @@ function onOrphan(builder: DecisionBuilder, platform: Platform): Decision {
   // A Team's namespace is never torn down, so its record asks for nothing.
   const claims = (): Claim[] => (isTeam ? [] : claimsOf(snapshot, owner));
   const access = accessOfOrphan(platform, owner, snapshot, claims()[0]);
-  const type = { apiVersion: API_VERSION, kind: owner.kind };
+  const type = compositionFor(platform, owner.kind)?.api ?? { apiVersion: API_VERSION, kind: owner.kind };
   const cause = snapshot.unreadable(type)?.cause;
   const holdsAnything = builder.holdsAccess() || claims().some(({ record }) => record.state === 'active');
   const mayExist =

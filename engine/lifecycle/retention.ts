@@ -3,22 +3,21 @@ import { ownerOf } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
 import type { OwnerRecord } from '../../apis/record.ts';
-import { DEFAULT_TIER, higherTier, type Request, TIERS } from '../../apis/request.ts';
+import { DEFAULT_TIER, higherTier, type Request } from '../../apis/request.ts';
 import { CRDS, isA, NAMESPACES, SECRETS } from '../../apis/resources.ts';
 import { TEAMS } from '../../apis/team.ts';
+import { tierNamed } from '../../apis/tiers.ts';
 import { parseTime } from '../../apis/time.ts';
 import { type Inputs, inputsOf } from '../inputs.ts';
 import type { Platform } from '../platform.ts';
 import { render } from '../render/render.ts';
 import { describeFinding, type Finding, isDenial } from '../rules/findings.ts';
-import type { Judgement } from '../rules/judge.ts';
-import { judgeRequest } from '../rules/judge.ts';
+import { type Judgement, judgeRequest } from '../rules/judge.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { exceptionReads } from './access.ts';
 import { type ChangeSet, type Read, reading, rereading } from './change-set.ts';
 import type { Ending } from './ending.ts';
-import type { Claim } from './objects.ts';
-import { childrenOf } from './objects.ts';
+import { type Claim, childrenOf } from './objects.ts';
 
 /** What becomes of a request's data when it ends. */
 export interface Fate {
@@ -117,13 +116,15 @@ function findingsOnDestroying(
   const { request, host, snapshot, namespace } = inputs;
   const asked = [request, host?.request].map((each) => each?.spec.tier);
   // An unknown tier is treated as production, the strictest.
-  const tiers = asked.map((tier) => tier && (TIERS.includes(tier) ? tier : 'production'));
+  const tiers = asked.map((tier) =>
+    tier === undefined ? tier : (tierNamed(inputs.platform.tiers, tier)?.like ?? 'production'),
+  );
   const tier = [...tiers, record.tier, inputs.tier].reduce(higherTier) ?? DEFAULT_TIER;
   const rendered = inputs.violations.length === 0 ? render(inputs) : undefined;
   const objects =
     rendered?.type === 'rendered'
       ? rendered.children.map(({ object }) => object)
-      : childrenOf(changes, { snapshot, namespace, hosted: host !== undefined }, record.types ?? []).map(withoutValues);
+      : childrenOf(changes, { snapshot, namespace }, record.types ?? []).map(withoutValues);
 
   const judge = (edit: Partial<Request['spec']>): Judgement =>
     judgeRequest({ ...inputs, request: { ...request, spec: { ...request.spec, ...edit } }, tier }, objects);

@@ -1,5 +1,5 @@
 import { describeOwner, FINALIZER } from '../../apis/marks.ts';
-import { nameOf } from '../../apis/object.ts';
+import { nameOf, orNone } from '../../apis/object.ts';
 import type { Problem } from '../../apis/reasons.ts';
 import type { OwnerRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
@@ -14,8 +14,8 @@ import { asksToBeExpired, filedKey } from '../lifetime.ts';
 import { closeNetwork } from '../network/closing.ts';
 import { loosenings } from '../objects/loosening.ts';
 import { type Accepted, recordedGuardrails } from '../render/acceptance.ts';
-import { childKey } from '../render/child.ts';
-import type { Snapshot } from '../snapshot.ts';
+import { childKey, type Refused } from '../render/child.ts';
+import type { Snapshot, Type } from '../snapshot.ts';
 import { sharePullSecrets } from '../workloads/pull-secrets.ts';
 import { asEnforced } from '../workloads/quota.ts';
 import { grant, revoke, verify } from './access.ts';
@@ -24,31 +24,32 @@ import { type ChangeSet, type Read, rereading, type Wave } from './change-set.ts
 import { recordOfEnding } from './ending.ts';
 import {
   applyChild,
+  childrenElsewhere,
   childrenOf,
   isRecordedPolicy,
   keepGuarded,
   nameTaken,
   remove,
+  retiredPlaces,
   type Site,
   storeRecord,
   successorsOf,
 } from './objects.ts';
-import { mayFollowRender, waveOf } from './waves.ts';
+import { mayFollowRender, waveOf, waveWhileUnjudged } from './waves.ts';
 
 const RETRY_SLOW_CODE_MS = 300_000;
 
 /** The changes to a request that has not ended: it waits for its wave, is refused, or is provisioned. */
 export function serve(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAccess): void {
-  const { inputs, verdict, failed } = evaluation;
-  const { snapshot, request, owner, record } = inputs;
+  const { inputs, verdict } = evaluation;
+  const { snapshot, request, record } = inputs;
+  if (verdict.type === 'refused' && verdict.unread) {
+    awaitList(changes, inputs, wanted, verdict.unread);
+    return;
+  }
   const wave = waveOf(evaluation);
   Object.assign(changes, { evaluation, rollout: { wave } });
-  if (verdict.type === 'refused' && verdict.problem.reason === 'PolicyDenied')
-    changes.waitsFor.push(`budget ${owner.team}`);
-  if (verdict.type === 'refused' && (verdict.timedOut || failed.some(({ timedOut }) => timedOut))) {
-    changes.wakeAt(snapshot.now + RETRY_SLOW_CODE_MS, false);
-  }
-
+  if (verdict.type === 'refused') awaitRemedy(changes, evaluation, verdict);
   if (wave?.state === 'Waiting') awaitWave(changes, evaluation, wanted, wave);
   else if (verdict.type === 'refused') refuse(changes, inputs, wanted, verdict.problem);
   else if (asksToBeExpired(request, snapshot.now)) {
@@ -60,6 +61,25 @@ export function serve(changes: ChangeSet, evaluation: Evaluation, wanted: Wanted
   } else provision(changes, evaluation, wanted, verdict);
   if (!changes.accepted) verify(changes, wanted, snapshot);
   changes.wakeAt(parseTime((changes.accepted?.record ?? record)?.expiresAt));
+}
+
+/** What may end a refusal with no edit: budget that is freed, a less busy machine, or a render that has come to rest. */
+function awaitRemedy(changes: ChangeSet, { inputs: { owner, snapshot }, failed }: Evaluation, refused: Refused): void {
+  if (refused.problem.reason === 'PolicyDenied') changes.waitsFor.push(`budget ${owner.team}`);
+  if (refused.timedOut || failed.some(({ timedOut }) => timedOut))
+    changes.wakeAt(snapshot.now + RETRY_SLOW_CODE_MS, false);
+  changes.wakeAt(refused.retryAt, false);
+}
+
+/** A render that observes a type cannot run before that is listed. Until then, only what must close does. */
+function awaitList(changes: ChangeSet, inputs: Inputs, wanted: WantedAccess, type: Type): void {
+  const { snapshot, request, record } = inputs;
+  changes.canRead(snapshot, type);
+  changes.rollout = { wave: waveWhileUnjudged(request, snapshot.waves) };
+  revokeUnextended(changes, inputs, wanted);
+  keepClosed(changes, inputs, false);
+  verify(changes, wanted, snapshot);
+  changes.wakeAt(parseTime(record?.expiresAt));
 }
 
 const siteOf = ({ snapshot, namespace, live, host }: Inputs): Site => ({
@@ -206,7 +226,7 @@ function knowsWhatIsThere(changes: ChangeSet, inputs: Inputs): boolean {
 const isAdopting = ({ live, record, host }: Inputs): boolean => live !== undefined && !record && !host;
 
 /** What the render has dropped goes whatever else has failed, except that a guardrail stays until its successor is in place. */
-function prune(changes: ChangeSet, inputs: Inputs, { children, record }: Accepted): void {
+function prune(changes: ChangeSet, inputs: Inputs, { children, record, seen }: Accepted): void {
   if (!inputs.live) return;
   const { namespace, composition, request } = inputs;
   const { types = [], outside = [] } = record;
@@ -227,23 +247,39 @@ function prune(changes: ChangeSet, inputs: Inputs, { children, record }: Accepte
       destroy: false,
     });
   }
-  for (const child of childrenOf(changes, site, types, rendered)) {
+  // What depends on an observed object may be missing from the render only because that object is.
+  const incomplete = children.some(({ object, observed }) => observed && !seen.get(childKey(object)));
+  const dropped = [
+    ...childrenOf(changes, site, types, rendered),
+    ...childrenElsewhere(changes, inputs.snapshot, record, rendered),
+  ];
+  for (const child of dropped.filter((each) => !incomplete || isGuardrail(each))) {
     const needs = [
       ...(isRecordedPolicy(child, inputs.record) ? [] : CLAIMED),
       ...successorsOf(child, objects, inputs.snapshot),
     ];
-    remove(changes, child, { ...terms, step: 'prune', needs });
+    remove(changes, child, { ...terms, step: 'prune', needs, observed: seen.has(childKey(child)) || undefined });
   }
   const retired = types.filter((type) => !composition.creates.some((declared) => typeOf(declared) === type));
-  for (const childType of retired) {
-    changes.add({ ...terms, step: 'sweep', type: 'sweep', namespace, childType, except: rendered, needs: CLAIMED });
+  const left = retiredPlaces(inputs.snapshot, record);
+  for (const { type: childType, namespace: where } of [...retired.map((type) => ({ type, namespace })), ...left]) {
+    changes.add({
+      ...terms,
+      step: 'sweep',
+      type: 'sweep',
+      namespace: where,
+      childType,
+      except: rendered,
+      needs: CLAIMED,
+    });
   }
-  if (retired.length + abandoned.length === 0) return;
+  if (retired.length + left.length + abandoned.length === 0) return;
   // They are forgotten only once the server confirms that none is left. The platform can then give up its rights.
   const remaining = outside.filter((intent) => !abandoned.includes(intent));
   const forgetting = {
     ...record,
     types: types.filter((type) => !retired.includes(type)),
+    elsewhere: orNone(record.elsewhere?.filter((place) => !left.includes(place))),
     outside: remaining.length > 0 ? remaining : undefined,
   };
   storeRecord(changes, site, forgetting, {

@@ -2,7 +2,7 @@ import type { Kind } from '../../apis/kind.ts';
 import { describeOwner, ownerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
-import { dependentRecords, type OwnerRecord, readRecord } from '../../apis/record.ts';
+import { allRecords, dependentRecords, type OwnerRecord, readRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
 import type { Withholding } from '../../apis/revocation.ts';
 import { TEAMS } from '../../apis/team.ts';
@@ -17,10 +17,19 @@ import type { Snapshot } from '../snapshot.ts';
 import { revoke, verify } from './access.ts';
 import { type ChangeSet, type Read, rereading } from './change-set.ts';
 import { type Ending, leavesOnRetain, restoreEndsAt } from './ending.ts';
-import type { Claim } from './objects.ts';
-import { childrenOf, claimsOf, keepGuarded, remove, storeRecord, type Terms, unwatchedTypes } from './objects.ts';
-import type { RequestEnd } from './retention.ts';
-import { type Fate, fateOf } from './retention.ts';
+import {
+  type Claim,
+  childrenElsewhere,
+  childrenOf,
+  claimsOf,
+  keepGuarded,
+  remove,
+  retiredPlaces,
+  storeRecord,
+  type Terms,
+  unwatchedTypes,
+} from './objects.ts';
+import { type Fate, fateOf, type RequestEnd } from './retention.ts';
 import { hasFinalizer } from './serve.ts';
 import { mayFollowRender } from './waves.ts';
 
@@ -140,9 +149,23 @@ export function release(
     confirm: [{ of: 'bindings', namespace }, ...fate.confirm],
   };
   if (waitsForDependents(changes, platform, claim) || fate.type === 'undecided') changes.unmet.add('retire');
-  // The version is a precondition too, so the record that said Delete is the one on the server.
-  else if (destroy && !hosted) remove(changes, live, terms);
+  else if (destroy && !hosted) destroyNamespace(changes, claim, terms);
   else retire(changes, { ...claim, record }, fate, leaves, terms);
+}
+
+/** What lies elsewhere goes first, a retained dependent's too, since the records that list it go with the namespace. */
+function destroyNamespace(changes: ChangeSet, { snapshot, live, record }: Claim, terms: Terms): void {
+  const children = allRecords(live).flatMap((each) => childrenElsewhere(changes, snapshot, each));
+  const confirm = [...(terms.confirm ?? []), rereading(live)];
+  for (const child of children) remove(changes, child, { ...terms, step: 'prune', confirm });
+  sweepElsewhere(changes, snapshot, record, { ...terms, confirm });
+  // The version is a precondition too, so the record that said Delete is the one on the server.
+  remove(changes, live, { ...terms, needs: [...ACCESS_ENDED, 'prune', 'sweep'] });
+}
+
+function sweepElsewhere(changes: ChangeSet, snapshot: Snapshot, record: OwnerRecord, terms: Terms): void {
+  for (const { type: childType, namespace } of retiredPlaces(snapshot, record))
+    changes.add({ ...terms, step: 'sweep', type: 'sweep', namespace, childType });
 }
 
 /** Removes the children that leave, and then marks the record as retained or, if nothing is left, forgets it. */
@@ -155,11 +178,15 @@ function retire(
 ): void {
   const { snapshot, namespace, live, hosted, record } = claim;
   const { types = [] } = record;
-  const children = hosted || record.outside ? childrenOf(changes, claim, types) : [];
+  const children =
+    hosted || record.outside
+      ? [...childrenOf(changes, claim, types), ...childrenElsewhere(changes, snapshot, record)]
+      : [];
   for (const child of children.filter(leaves)) remove(changes, child, { ...terms, step: 'prune' });
   const unwatched = unwatchedTypes(snapshot, types);
   const swept = fate.type === 'destroy' ? unwatched : [];
   for (const childType of swept) changes.add({ ...terms, step: 'sweep', type: 'sweep', namespace, childType });
+  if (fate.type === 'destroy') sweepElsewhere(changes, snapshot, record, terms);
 
   const next = hosted
     ? `What lies in ${namespace} still goes if that namespace is deleted.`
@@ -197,7 +224,7 @@ export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: C
   const inputs = requestInputs ?? inputsOfRecord(platform, api, record, snapshot);
   const host = hosted ? { record: readRecord(live) } : undefined;
   const closed = closeNetwork(
-    { ...inputs, namespace, live, host, tier: host?.record?.tier },
+    { ...inputs, namespace, live, host, tier: host?.record?.tier, tierName: host?.record?.tierName },
     record,
     requestInputs !== undefined,
   );
@@ -209,13 +236,18 @@ export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: C
  * Only a record is left, so the rules get a stand-in for its request. A rule that reads a label, an annotation or a field
  * that the record does not keep is skipped: it might deny a path that the real request was allowed.
  */
-function inputsOfRecord(platform: Platform, api: Kind, { owner, tier }: OwnerRecord, snapshot: Snapshot): Inputs {
+function inputsOfRecord(
+  platform: Platform,
+  api: Kind,
+  { owner, tier, tierName }: OwnerRecord,
+  snapshot: Snapshot,
+): Inputs {
   const { tier: hasTier, network, ...unkept } = api.spec.properties ?? {};
   const request = {
     apiVersion: api.apiVersion,
     kind: api.kind,
     metadata: { name: owner.name, namespace: owner.team },
-    spec: hasTier ? { tier } : {},
+    spec: hasTier ? { tier: tierName ?? tier } : {},
   };
   const metadata = withUnknown(request.metadata, ['labels', 'annotations']);
   const spec = withUnknown(request.spec, Object.keys(unkept));

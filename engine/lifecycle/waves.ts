@@ -2,6 +2,7 @@ import { ANNOTATIONS, ownerKey, ownerOf } from '../../apis/marks.ts';
 import { type Problem, REASONS } from '../../apis/reasons.ts';
 import { DEFAULT_TIER, type Request } from '../../apis/request.ts';
 import { findCondition } from '../../apis/status.ts';
+import { tierLike } from '../../apis/tiers.ts';
 import { NO_USAGE, recordedUsage, subtractUsage } from '../../apis/usage.ts';
 import { decide, type Evaluation } from '../evaluate.ts';
 import type { Inputs } from '../inputs.ts';
@@ -10,8 +11,6 @@ import type { Accepted } from '../render/acceptance.ts';
 import { isDenial } from '../rules/findings.ts';
 import type { Snapshot, Waves } from '../snapshot.ts';
 import type { ChangeSet, Wave } from './change-set.ts';
-
-const LAST_WAVE = 'production';
 
 const isEdited = ({ metadata, status }: Request): boolean => status?.observedGeneration !== metadata.generation;
 const isReady = ({ status }: Request): boolean => findCondition(status, 'Ready')?.status === 'True';
@@ -30,7 +29,7 @@ function skipsWaves({ live }: Pick<Inputs, 'live'>): boolean {
 /** The request's place in a rollout, in the state `Waiting` if it must not be changed yet. Undefined if it has none. */
 export function waveOf(evaluation: Evaluation): Wave | undefined {
   const { inputs, verdict } = evaluation;
-  const { request, snapshot, tier = DEFAULT_TIER } = inputs;
+  const { request, snapshot, platform, tierName: tier = tierLike(platform.tiers).name } = inputs;
   const { waves } = snapshot;
   if (!waves || !takesPart(inputs, waves)) return undefined;
   const previous = request.status?.rollout;
@@ -44,7 +43,8 @@ export function waveOf(evaluation: Evaluation): Wave | undefined {
     shrinks: previous?.shrinks || freesBudget(evaluation),
   };
   // A request that lacks only budget waits for the last wave, because another may shrink before then.
-  if (lacksOnlyBudget(evaluation, waves)) return { ...wave, tier: LAST_WAVE, state: 'Waiting' };
+  if (lacksOnlyBudget(evaluation, waves))
+    return { ...wave, tier: platform.tiers.at(-1)?.name ?? tier, state: 'Waiting' };
   if (!accepted && isRefusedByItself(evaluation, waves.revision)) return undefined;
   if (previous && previous.state !== 'Waiting') return { ...wave, state: 'Moving' };
   if (!isChanged(evaluation, wasReady)) return previous && { ...wave, state: 'Moving' };
@@ -89,9 +89,9 @@ function lacksOnlyBudget(evaluation: Evaluation, waves: Waves): boolean {
 }
 
 /** Whether a refusal comes from an edit, a Team or an exception, and would have come under the old platform too. */
-function isRefusedByItself({ inputs: { request }, findings }: Evaluation, revision: string): boolean {
+function isRefusedByItself({ inputs: { request }, findings, verdict }: Evaluation, revision: string): boolean {
   const { rollout, exceptions = [] } = request.status ?? {};
-  if (rollout?.state === 'Broken') return false;
+  if (rollout?.state === 'Broken' || (verdict.type === 'refused' && verdict.retryAt)) return false;
   const denials = findings.filter((finding) => isDenial(finding) && !finding.subject);
   const wereWaived =
     denials.length > 0 && denials.every(({ rule }) => exceptions.some((waiver) => waiver.rule === rule));
@@ -126,7 +126,7 @@ export function mayFollowRender(changes: ChangeSet, inputs: Inputs): boolean {
   const {
     request,
     snapshot: { waves },
-    tier = DEFAULT_TIER,
+    tierName: tier = tierLike(inputs.platform.tiers).name,
   } = inputs;
   if (!waves || !isBehind(request, waves) || waves.isOpen(tier) || skipsWaves(inputs)) return true;
   changes.waitsFor.push(`wave ${tier}`);

@@ -41,6 +41,7 @@ export function closeNetwork(inputs: Inputs, record: OwnerRecord, followRequest:
     ...inputs,
     record,
     tier: inputs.host ? higherTier(record.tier, inputs.tier) : record.tier,
+    tierName: record.tierName ?? record.tier,
   };
   return sharingDeadline(() => {
     const asked = followRequest ? askedNetwork(recorded) : undefined;

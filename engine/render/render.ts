@@ -2,15 +2,15 @@ import { ApiObject } from 'cdk8s';
 import { LIMITS } from '../../apis/limits.ts';
 import { isRecord } from '../../apis/object.ts';
 import { refuseUnknownOptions } from '../../apis/platform-error.ts';
-import type { Problem } from '../../apis/reasons.ts';
 import { DEFAULT_TIER } from '../../apis/request.ts';
-import { isA, SECRETS } from '../../apis/resources.ts';
+import { isA, SECRETS, typeOf } from '../../apis/resources.ts';
 import type { RenderContext } from '../../compositions/define-composition.ts';
 import { hintsOf } from '../../compositions/hints.ts';
 import { isRefusal } from '../../compositions/refusal.ts';
-import { attempt, deepFreeze, synchronous } from '../deadline.ts';
+import { attemptRender, deepFreeze, synchronous } from '../deadline.ts';
 import type { Inputs } from '../inputs.ts';
-import type { Child } from './child.ts';
+import { type Child, childKey, type Refused } from './child.ts';
+import { Observer } from './observed.ts';
 import { describeTemplate, StandIns } from './secret-references.ts';
 import { apiObjectsIn, RequestChart, type Synthesized, synthesize } from './synthesize.ts';
 
@@ -19,23 +19,21 @@ export interface Rendered {
   readonly children: readonly Child[];
   readonly outputs: Readonly<Record<string, string>>;
   readonly standIns: StandIns;
-}
-
-export interface Refused {
-  readonly type: 'refused';
-  readonly problem: Problem;
-  /** The field that the composition refused. */
-  readonly path?: string;
-  /** What platform code threw. It may hold a secret, so only offline commands show it. */
-  readonly cause?: unknown;
-  /** Platform code ran out of time, which a starved machine can also cause. */
-  readonly timedOut?: boolean;
+  readonly seen: Observer['seen'];
 }
 
 /** Runs the request's composition. Whatever that code does, this returns. */
 export function render(inputs: Inputs): Rendered | Refused {
   const standIns = new StandIns(inputs.owner.team, inputs.composition.platformSecrets);
-  const run = attempt(() => compose(inputs, standIns));
+  const observer = new Observer(inputs);
+  const run = attemptRender(() => compose(inputs, standIns, observer));
+  const { unread } = observer;
+  if (unread)
+    return {
+      type: 'refused',
+      unread,
+      problem: { reason: 'Progressing', message: `Berth has yet to list ${typeOf(unread)}.` },
+    };
   switch (run.type) {
     case 'returned':
       return run.value;
@@ -58,36 +56,45 @@ function failed({ request }: Inputs, what: string): Refused {
   return { type: 'refused', problem: { reason: 'CompositionFailed', message } };
 }
 
-function compose(inputs: Inputs, standIns: StandIns): Rendered | Refused {
+function compose(inputs: Inputs, standIns: StandIns, { observed, seen }: Observer): Rendered | Refused {
   const chart = new RequestChart(inputs.namespace);
   const outside = new Map<ApiObject, Child['outside']>();
-  const result = synchronous(inputs.composition.render(chart, contextOf(inputs, chart, standIns, outside)));
+  const result = synchronous(
+    inputs.composition.render(chart, { ...contextOf(inputs, chart, standIns, outside), observed }),
+  );
 
   const count = apiObjectsIn(chart).length;
   if (count === 0) return failed(inputs, 'rendered nothing');
   if (count > LIMITS.renderedObjects) {
     return failed(inputs, `rendered ${count} objects, more than the limit of ${LIMITS.renderedObjects}`);
   }
-  const children = synthesize(chart).map((item) => toChild(item, standIns, outside.get(item.construct)));
+  const clusterScoped = inputs.composition.createsElsewhere.filter(({ namespace }) => namespace === undefined);
+  const children = synthesize(chart, clusterScoped).map((item) => {
+    const child = toChild(item, standIns, outside.get(item.construct));
+    return seen.size > 0 && seen.has(childKey(child.object)) ? { ...child, observed: true } : child;
+  });
   if (JSON.stringify(children.map(({ object }) => object)).length > LIMITS.renderedBytes) {
     return failed(inputs, `rendered more than the limit of ${LIMITS.renderedBytes / 2 ** 20} MiB`);
   }
-  const outputs = Object.entries(result?.outputs ?? {}).map(([key, value]) => [key, String(value)]);
-  return { type: 'rendered', children, outputs: Object.fromEntries(outputs), standIns };
+  const outputs = Object.entries(result?.outputs ?? {}).flatMap(([key, value]) =>
+    value === undefined ? [] : [[key, String(value)]],
+  );
+  return { type: 'rendered', children, outputs: Object.fromEntries(outputs), standIns, seen };
 }
 
 function contextOf(
-  { request, owner, team, namespace, tier, composition }: Inputs,
+  { request, owner, team, namespace, tier = DEFAULT_TIER, tierName = tier, composition }: Inputs,
   chart: RequestChart,
   { references: secrets }: StandIns,
   outside: Map<ApiObject, Child['outside']>,
-): RenderContext<unknown> {
+): Omit<RenderContext<unknown>, 'observed'> {
   return {
     spec: request.spec,
     name: owner.name,
     team: { name: owner.team, labels: deepFreeze(team?.spec.labels ?? {}) },
     namespace,
-    tier: tier ?? DEFAULT_TIER,
+    tier,
+    tierName,
     secrets,
     provision(system, props) {
       refuseUnknownOptions('provision()', props, ['secretName', 'rotation', 'settings']);

@@ -1,8 +1,9 @@
 import { ApiObject, App, Chart } from 'cdk8s';
 import type { IConstruct } from 'constructs';
 import { digest } from '../../apis/digest.ts';
-import type { KubeObject } from '../../apis/object.ts';
+import { groupOf, type KubeObject, nameOf, type Resource } from '../../apis/object.ts';
 import { valueAt } from '../../apis/path.ts';
+import { isA } from '../../apis/resources.ts';
 import { childKey } from './child.ts';
 
 /** The name of an object whose author gave it none. The gate refuses it. */
@@ -30,12 +31,15 @@ export function apiObjectsIn(scope: IConstruct): ApiObject[] {
 }
 
 /** The chart's objects as plain JSON, each with the keys of those that it depends on. */
-export function synthesize(chart: Chart): Synthesized[] {
+export function synthesize(chart: Chart, clusterScoped: readonly Resource[] = []): Synthesized[] {
   const constructs = chart.node.findAll();
   const errors = constructs.flatMap(({ node }) => node.validate().map((error) => `${node.path}: ${error}`));
   if (errors.length > 0) throw new Error(errors.join('\n'));
 
   const objects = new Map(apiObjectsIn(chart).map((construct) => [construct, construct.toJson() as KubeObject]));
+  // The chart gives every object its namespace.
+  for (const object of objects.values())
+    if (clusterScoped.some((type) => isA(type, object))) delete object.metadata.namespace;
   const stabilize = selectorRewriter([...objects.values()]);
   const anyDependency = constructs.some(({ node }) => node.dependencies.length > 0);
   const keysBefore = (construct: ApiObject): string[] =>
@@ -63,7 +67,9 @@ function selectorRewriter(objects: readonly KubeObject[]): (object: KubeObject) 
   for (const object of objects) {
     const pod = [['spec', 'template'], ['spec', 'jobTemplate', 'spec', 'template'], []];
     const address = pod.map((path) => valueAt(object, [...path, 'metadata', 'labels', ADDRESS_LABEL])).find(Boolean);
-    if (address) stable.set(address, `${object.metadata.name.slice(0, 40)}-${digest(childKey(object))}`);
+    const { name } = object.metadata;
+    if (address)
+      stable.set(address, `${name.slice(0, 40)}-${digest(`${groupOf(object.apiVersion)}/${nameOf(object)}`)}`);
   }
   if (stable.size === 0) return (object) => object;
   return (object) => JSON.parse(JSON.stringify(object), (_, value: unknown) => stable.get(value) ?? value);
@@ -74,7 +80,8 @@ function refuseCycles(synthesized: readonly Synthesized[]): void {
   while (waiting.length > 0) {
     const keys = new Set(waiting.map(({ object }) => childKey(object)));
     const blocked = waiting.filter(({ after }) => after.some((key) => keys.has(key)));
-    if (blocked.length === waiting.length) throw new Error(`These depend on each other: ${[...keys].join(', ')}.`);
+    if (blocked.length === waiting.length)
+      throw new Error(`These depend on each other: ${waiting.map(({ object }) => nameOf(object)).join(', ')}.`);
     waiting = blocked;
   }
 }

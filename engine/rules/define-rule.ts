@@ -36,8 +36,10 @@ export interface TeamView {
 /** Offline, an input may be unknown. A rule that reads one is skipped, and `berth check` names it. */
 interface SharedContext {
   readonly request: Request;
-  /** The request's own tier, or its host's. */
+  /** The shipped tier that the request's own, or its host's, is like. */
   readonly tier: Tier;
+  /** That tier as the platform names it. */
+  readonly tierName: string;
   readonly team: TeamView;
   /** The time of this evaluation. The rule is not run again merely because time passes. */
   readonly now: number;

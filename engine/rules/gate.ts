@@ -6,6 +6,7 @@ import { isAmount } from '../../apis/quantity.ts';
 import type { Binding } from '../../apis/rbac.ts';
 import { isA, NAMESPACES, ROLE_BINDINGS, ROLES, typeOf } from '../../apis/resources.ts';
 import { fromRbacSubject, homeOf } from '../../apis/subject.ts';
+import { isAt } from '../../compositions/elsewhere.ts';
 import type { Inputs } from '../inputs.ts';
 import { childKey } from '../render/child.ts';
 import type { Rendered } from '../render/render.ts';
@@ -41,10 +42,14 @@ function* reachFaults({ composition, namespace, host }: Inputs, object: KubeObje
     if (host || object.metadata.name !== namespace) yield "is not the request's own namespace";
     return;
   }
-  if (!composition.creates.some((declared) => isA(declared, object))) {
-    yield `is a ${typeOf(object)}, which is not listed in creates`;
-  }
-  if (object.metadata.namespace !== namespace) yield `is outside the namespace ${namespace}`;
+  const places = composition.createsElsewhere.filter((place) => isA(place, object));
+  if (places.some((place) => isAt(place, object))) return;
+  const local = composition.creates.some((declared) => isA(declared, object));
+  if (!local && places.length > 0)
+    yield `needs metadata.namespace: ${places.map((place) => place.namespace).join(' or ')}, as createsElsewhere says`;
+  else if (!local) yield `is a ${typeOf(object)}, which is not listed in creates`;
+  if ((places.length === 0 || local) && object.metadata.namespace !== namespace)
+    yield `is outside the namespace ${namespace}: remove its metadata.namespace, or list that in createsElsewhere`;
 }
 
 function* metadataFaults({ metadata }: KubeObject): Generator<string> {
@@ -54,6 +59,8 @@ function* metadataFaults({ metadata }: KubeObject): Generator<string> {
     if (key.startsWith(MARK_PREFIX)) yield `sets ${key}, which is one of Berth's own marks`;
     else if (!isLabelKey(key)) yield `has the invalid label or annotation key "${key}"`;
   }
+  const untyped = Object.keys(annotations).find((key) => typeof annotations[key] !== 'string');
+  if (untyped) yield `has a value in its annotation ${untyped} that is no string`;
   for (const [key, value] of Object.entries(labels)) {
     if (typeof value !== 'string' || !isLabelValue(value)) yield `has an invalid value in its label ${key}`;
   }

@@ -117,13 +117,17 @@ export function withUnknown<T extends object>(known: T, fields: readonly string[
   );
 }
 
-function sharedContext({ request, team, snapshot }: Inputs, tier: Tier | undefined): Omit<GrantContext, 'grant'> {
+function sharedContext(inputs: Inputs, tier: Tier | undefined): Omit<GrantContext, 'grant'> {
+  const { request, team, snapshot, record } = inputs;
   const view = team && viewOf(team);
   return {
     request,
     now: snapshot.now,
     get tier() {
       return tier ?? unknown('host');
+    },
+    get tierName() {
+      return (tier === inputs.tier ? inputs.tierName : record?.tierName) ?? this.tier;
     },
     get team() {
       return view ?? unknown('team');

@@ -1,6 +1,6 @@
-import { API_VERSION } from '../../apis/kind.ts';
 import { LABELS } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
+import { isA } from '../../apis/resources.ts';
 import type { Platform } from '../../engine/platform.ts';
 import { admit } from '../../manifests/admission.ts';
 import { type Diagnostic, diagnose, fromFileProblem, inFileOrder } from '../../manifests/diagnostic.ts';
@@ -24,14 +24,16 @@ export interface Folder {
 }
 
 export async function readFolder(path: string, platform: Platform, options: DevOptions): Promise<Folder> {
-  const { manifests, problems } = await readManifests([path], { exclude: options.exclude });
-  const written = new Map(manifests.map((manifest) => [manifest, withoutNulls(manifest.object)]));
+  const { manifests, problems } = await readManifests([path], { exclude: options.exclude, kinds: platform.kinds });
+  const written = new Map(manifests.map(({ object }) => [object, withoutNulls(object)]));
   const diagnostics = problems.map(fromFileProblem);
   for (const { manifest, state, remarks } of admit(platform, manifests, options.namespace)) {
     for (const remark of remarks) diagnostics.push(diagnose(manifest, remark));
-    if (state !== 'valid') written.delete(manifest);
+    if (state !== 'valid') written.delete(manifest.object);
   }
-  const objects = [...written.values()].filter((object) => !configuresKustomize(object) && !comesFromBerth(object));
+  const objects = [...written.values()].filter(
+    (object) => !configuresKustomize(object) && !comesFromBerth(object, platform),
+  );
   return { objects, diagnostics: inFileOrder(diagnostics) };
 }
 
@@ -47,8 +49,10 @@ function configuresKustomize({ apiVersion, metadata }: KubeObject): boolean {
 }
 
 /** The saved output of `berth manifests` or `berth render` would fight with the platform as it is now. */
-function comesFromBerth({ apiVersion, metadata: { labels } }: KubeObject): boolean {
+function comesFromBerth(object: KubeObject, { kinds }: Platform): boolean {
+  const { labels } = object.metadata;
   return (
-    apiVersion !== API_VERSION && [labels?.[LABELS.managedBy], labels?.['app.kubernetes.io/part-of']].includes('berth')
+    !kinds.some((kind) => isA(kind, object)) &&
+    [labels?.[LABELS.managedBy], labels?.['app.kubernetes.io/part-of']].includes('berth')
   );
 }

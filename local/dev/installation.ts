@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { resourceNamed, typeOf } from '../../apis/resources.ts';
-import { installObjects } from '../../install/install.ts';
+import { hostNamespaces, installObjects } from '../../install/install.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import manifest from '../../package.json' with { type: 'json' };
@@ -48,7 +48,8 @@ export class Installation {
     const { platform, revision, bundle } = loaded;
     this.revision = undefined;
     const { local } = this.#cluster;
-    for (const object of installObjects({ platform, bundle, deployed: false, noPods: local !== undefined })) {
+    const objects = installObjects({ platform, bundle, deployed: false, noPods: local !== undefined });
+    for (const object of [...(local ? hostNamespaces(platform) : []), ...objects]) {
       await this.#client.apply(resourceNamed(typeOf(object)), object, { manager: MANAGER, force: true }, signal);
     }
     const discovery = new Discovery(this.#client);

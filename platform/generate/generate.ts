@@ -1,15 +1,15 @@
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { editorSchema } from '../../apis/json-schema.ts';
-import { GROUP, type Kind, VERSION } from '../../apis/kind.ts';
+import { type Kind, versionOf } from '../../apis/kind.ts';
+import { groupOf } from '../../apis/object.ts';
 import { REVOCATIONS } from '../../apis/revocation.ts';
 import defaults from '../../berth.config.ts';
 import { readRegularFile } from '../../manifests/regular.ts';
 import { UsageError } from '../../output/errors.ts';
 import { count, toJson } from '../../output/text.ts';
 import { loadPlatform } from '../load.ts';
-import type { Part } from './parts.ts';
-import { NOTICE } from './parts.ts';
+import { NOTICE, type Part } from './parts.ts';
 import { reasonsPage, referencePage } from './reference.ts';
 import { generateConstructs, generateTypes, openApiDocument } from './types.ts';
 
@@ -63,14 +63,21 @@ async function filesOf(part: Part, kinds: readonly Kind[], out: string, docs: st
       return new Map([[join(out, 'requests.ts'), await generateConstructs(filed)]]);
     case 'openapi':
       return new Map([[join(out, 'openapi.json'), toJson(openApiDocument(kinds))]]);
-    case 'schemas':
-      return folderOf(
-        join(out, 'schemas', GROUP),
-        filed.map((kind) => [
-          `${kind.kind.toLowerCase()}_${VERSION}.json`,
-          toJson({ $comment: NOTICE, ...editorSchema(kind) }),
-        ]),
+    case 'schemas': {
+      const byGroup = Map.groupBy(filed, ({ apiVersion }) => groupOf(apiVersion));
+      const folder = join(out, 'schemas');
+      const earlier = existsSync(folder)
+        ? readdirSync(folder).filter((name) => statSync(join(folder, name)).isDirectory())
+        : [];
+      const fileOf = (kind: Kind): [string, string] => [
+        `${kind.kind.toLowerCase()}_${versionOf(kind)}.json`,
+        toJson({ $comment: NOTICE, ...editorSchema(kind) }),
+      ];
+      const groups = new Set([...byGroup.keys(), ...earlier]);
+      return new Map(
+        [...groups].flatMap((group) => [...folderOf(join(folder, group), byGroup.get(group)?.map(fileOf) ?? [])]),
       );
+    }
     case 'reference':
       return folderOf(docs, [
         ...kinds.map((kind): [string, string] => [`${kind.kind.toLowerCase()}.md`, referencePage(kind)]),

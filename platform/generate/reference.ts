@@ -67,6 +67,7 @@ function fieldRows(parent: Schema, path: string): string[][] {
       parent.required?.includes(key) ? '**Required.**' : '',
       prose(field.description ?? ''),
       ...constraints(field),
+      field.renamedFrom ? `Its earlier name, ${code(field.renamedFrom)}, still works.` : '',
       field.default === undefined ? '' : `Default: ${code(field.default)}.`,
     ];
     return [[code(name), typeName(field), notes.filter(Boolean).join(' ')], ...fieldRows(field, name)];

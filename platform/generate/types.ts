@@ -1,6 +1,6 @@
 import openapiTS, { astToString, type OpenAPITSOptions, type SchemaObject } from 'openapi-typescript';
 import { toJsonSchema } from '../../apis/json-schema.ts';
-import { API_VERSION, documentSchema, type Kind, VERSION } from '../../apis/kind.ts';
+import { asStored, documentSchema, type Kind, VERSION } from '../../apis/kind.ts';
 import type { JsonSchema, Schema } from '../../apis/schema.ts';
 import { NOTICE } from './parts.ts';
 
@@ -19,11 +19,11 @@ export function openApiDocument(kinds: readonly Kind[]): object {
 }
 
 function storedSchema(kind: Kind): JsonSchema {
-  const schema = documentSchema(kind);
+  const schema = documentSchema(asStored(kind));
   return toJsonSchema({ ...schema, properties: { ...schema.properties, ...(kind.status && { status: kind.status }) } });
 }
 
-function pathsOf({ kind, plural, scope }: Kind): object {
+function pathsOf({ apiVersion, kind, plural, scope }: Kind): object {
   const inPath = (name: string) => ({ name, in: 'path', required: true, schema: { type: 'string' } });
   const json = (description: string, schema: object) => ({ description, content: { 'application/json': { schema } } });
   const reference = { $ref: `#/components/schemas/${kind}` };
@@ -37,7 +37,7 @@ function pathsOf({ kind, plural, scope }: Kind): object {
   });
 
   const namespaced = scope === 'Namespaced';
-  const collection = `/apis/${API_VERSION}${namespaced ? '/namespaces/{team}' : ''}/${plural}`;
+  const collection = `/apis/${apiVersion}${namespaced ? '/namespaces/{team}' : ''}/${plural}`;
   const parameters = namespaced ? [inPath('team')] : [];
   return {
     [collection]: {

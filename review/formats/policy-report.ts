@@ -19,7 +19,7 @@ interface Result {
  * A PolicyReport in each team's namespace, and a ClusterPolicyReport for what belongs to no team. One is written even
  * where all is well, so that applying it replaces the last.
  */
-export function* toPolicyReports({ attention, namespaces, generatedAt }: Report): Generator<string> {
+export function* toPolicyReports({ attention, namespaces, generatedAt, kinds }: Report): Generator<string> {
   const common = { source: 'berth', timestamp: { seconds: Date.parse(generatedAt) / 1000, nanos: 0 } };
   const teams = namespaces.filter(({ request }) => request.kind === 'Team').map(({ name }) => name);
   const homes = new Set(teams);
@@ -27,8 +27,8 @@ export function* toPolicyReports({ attention, namespaces, generatedAt }: Report)
   const flagged = new Set(attention.map(({ request }) => request && ownerKey(request)));
   const clean = namespaces.filter(({ request }) => !flagged.has(ownerKey(request)));
   const results = new Map(['', ...teams].map((home): [string, Result[]] => [home, []]));
-  for (const item of attention) results.get(homeOf(item.request))?.push({ ...common, ...resultOf(item) });
-  for (const { request } of clean) results.get(homeOf(request))?.push({ ...common, ...passOf(request) });
+  for (const item of attention) results.get(homeOf(item.request))?.push({ ...common, ...resultOf(item, kinds) });
+  for (const { request } of clean) results.get(homeOf(request))?.push({ ...common, ...passOf(request, kinds) });
   for (const [home, all] of results) {
     for (let part = 0; part === 0 || part * RESULTS_PER_REPORT < all.length; part++) {
       const some = all.slice(part * RESULTS_PER_REPORT, (part + 1) * RESULTS_PER_REPORT);
@@ -52,7 +52,10 @@ function reportOf(namespace: string, part: number, results: readonly Result[]): 
   };
 }
 
-function resultOf({ concern, severity, about, message, namespace, request, rule }: Attention): Result {
+function resultOf(
+  { concern, severity, about, message, namespace, request, rule }: Attention,
+  kinds: Report['kinds'],
+): Result {
   return {
     policy: `berth-${concern}`,
     rule: rule ?? concern,
@@ -61,16 +64,16 @@ function resultOf({ concern, severity, about, message, namespace, request, rule 
     result: severity === 'low' ? 'warn' : 'fail',
     scored: severity !== 'low',
     message: printable(`${about}: ${message}`),
-    ...(request && { resources: [referenceTo(request)] }),
+    ...(request && { resources: [referenceTo(request, kinds)] }),
     properties: { remedy: CONCERNS[concern].remedy, ...(namespace && { namespace }) },
   };
 }
 
-function passOf(request: Owner): Result {
+function passOf(request: Owner, kinds: Report['kinds']): Result {
   const message = 'Nothing needs attention.';
-  return { policy: 'berth-review', result: 'pass', scored: true, message, resources: [referenceTo(request)] };
+  return { policy: 'berth-review', result: 'pass', scored: true, message, resources: [referenceTo(request, kinds)] };
 }
 
-function referenceTo({ kind, team, name }: Owner): object {
-  return { apiVersion: API_VERSION, kind, name, ...(kind !== 'Team' && { namespace: team }) };
+function referenceTo({ kind, team, name }: Owner, kinds: Report['kinds']): object {
+  return { apiVersion: kinds[kind] ?? API_VERSION, kind, name, ...(kind !== 'Team' && { namespace: team }) };
 }

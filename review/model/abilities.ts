@@ -1,5 +1,6 @@
 import { BUILTIN_KINDS } from '../../apis/builtin-kinds.ts';
 import { GROUP } from '../../apis/kind.ts';
+import { groupOf, type Resource } from '../../apis/object.ts';
 import type { RbacRule } from '../../apis/rbac.ts';
 import { RBAC_GROUP } from '../../apis/resources.ts';
 import { ABILITIES, allowsSome, anyOf, CHANGE, holdingsOf, READ } from '../../engine/access/abilities.ts';
@@ -47,11 +48,11 @@ export interface Powers extends Pick<AccessLine, 'level' | 'can'> {
   readonly secrets: 'all' | readonly string[];
 }
 
-export function powersOf(rules: readonly RbacRule[], requestPlurals: readonly string[]): Powers {
+export function powersOf(rules: readonly RbacRule[], requestKinds: readonly Resource[]): Powers {
   const has = (permissions: readonly Permission[]): boolean =>
     permissions.some((permission) => allows(rules, permission));
   const permissions = permissionsOf(rules);
-  const files = has(anyOf(CHANGE, GROUP, ...requestPlurals));
+  const files = has(requestKinds.flatMap(({ apiVersion, plural }) => anyOf(CHANGE, groupOf(apiVersion), plural)));
   const can = (Object.keys(ABILITIES) as (keyof typeof ABILITIES)[]).filter((ability) => has(ABILITIES[ability]));
   const named = rules.flatMap((rule) => (allowsSome([rule], ABILITIES.secrets) ? (rule.resourceNames ?? []) : []));
   // A pod can mount any Secret of its namespace, so one workload that may be changed or entered is enough.

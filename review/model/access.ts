@@ -28,7 +28,7 @@ export function allWays(inventory: Inventory): Way[] {
     const { roleRef, metadata } = binding;
     const key = `${roleRef.kind === 'Role' ? metadata.namespace : ''}/${roleRef.name}`;
     const powers = known.getOrInsertComputed(key, () =>
-      powersOf(inventory.roles.get(key) ?? [], inventory.requestPlurals),
+      powersOf(inventory.roles.get(key) ?? [], inventory.requestKinds),
     );
     return linesOf(inventory, binding, powers, lockouts).map((line) => ({ line, powers }));
   });

@@ -36,6 +36,7 @@ export function buildReport(inventory: Inventory, scope: Scope, earlier?: Compar
     cluster: inventory.cluster,
     generatedAt: formatTime(inventory.now),
     scope: { ...focus.scope, against: earlier?.generatedAt, audited: inventory.audit && true },
+    kinds: Object.fromEntries(inventory.requestKinds.map(({ kind, apiVersion }) => [kind, apiVersion])),
     notes: notesOf(inventory, focus, all),
     changes: [],
     containment,

@@ -101,7 +101,7 @@ export function accessAt(at: string, present: readonly AccessLine[], inventory: 
     .filter((spec) => focus.covers(spec.request, spec.namespace) && focus.concerns(spec.subject) && at < spec.removedAt)
     .map((spec): AccessLine => {
       const { subject, namespace, role, request, grantedAt: since, removedAt: until, system, cause } = spec;
-      const { level, can } = powersOf(rulesLostIn(inventory, spec) ?? [], inventory.requestPlurals);
+      const { level, can } = powersOf(rulesLostIn(inventory, spec) ?? [], inventory.requestKinds);
       const own = request.kind === TEAMS.kind ? 'owner' : 'request';
       const origin = system ? 'login' : since === undefined ? 'foreign' : own;
       return {

@@ -1,7 +1,7 @@
 import { DEFAULT_SIZES, definePlatform, environment } from 'berth';
-import current from '../../examples/web-app/berth.config.ts';
+import current from './observing.ts';
 
-/** The web app platform after a change that reaches every environment. */
+/** The observing platform after a change that reaches every environment. */
 export default definePlatform({
   extends: current,
   compositions: [

@@ -9,7 +9,7 @@ const KNOWN_KINDS = {
   'apps/v1': 'Deployment ReplicaSet StatefulSet',
   'batch/v1': 'Job',
   'coordination.k8s.io/v1': 'Lease',
-  'networking.k8s.io/v1': 'NetworkPolicy Ingress',
+  'networking.k8s.io/v1': 'NetworkPolicy Ingress IngressClass',
   'rbac.authorization.k8s.io/v1': 'Role RoleBinding ClusterRole ClusterRoleBinding',
   'apiextensions.k8s.io/v1': 'CustomResourceDefinition',
 };
@@ -59,7 +59,16 @@ export function adminOf(cluster: TestCluster) {
   /** Applies one of Berth's kinds. Applying again replaces the whole spec, as a changed file does. */
   function file(kind: string, id: string, spec = {}, metadata = {}) {
     const [name, namespace] = id.split('/').reverse();
-    return apply({ apiVersion: API_VERSION, kind, metadata: { name, namespace, ...metadata }, spec }, 'test', true);
+    return apply(
+      {
+        apiVersion: kinds.get(kind)?.apiVersion ?? API_VERSION,
+        kind,
+        metadata: { name, namespace, ...metadata },
+        spec,
+      },
+      'test',
+      true,
+    );
   }
 
   /** Waits for Berth's first condition to give this reason for the current generation, and returns the object. */

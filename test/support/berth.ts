@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { REVOCATIONS } from '../../apis/revocation.ts';
-import { installObjects } from '../../install/install.ts';
+import { hostNamespaces, installObjects } from '../../install/install.ts';
 import { Cache } from '../../kube/cache.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { loadPlatform } from '../../platform/load.ts';
@@ -79,6 +79,7 @@ export async function startBerth({
     bundle = join(cluster.directory, `${loaded.revision}.cjs`);
     writeFileSync(bundle, loaded.bundle);
     const objects = installObjects({ ...loaded, deployed: pods !== 'run' || !controller, noPods: !pods });
+    for (const namespace of hostNamespaces(loaded.platform)) await admin.apply(namespace, 'gitops');
     for (const object of objects.filter(({ kind }) => guard || !kind.startsWith('ValidatingAdmission')))
       await admin.apply(object, 'gitops', true);
     for (const kind of loaded.platform.kinds) {

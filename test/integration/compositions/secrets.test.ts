@@ -31,6 +31,19 @@ async function vault() {
   return { team, namespace, id, file, values, provision };
 }
 
+test('a namespace that was released can be adopted again, with the pull Secret that Berth left there', async () => {
+  const { team, namespace } = await tenantOf(berth);
+  await berth.remove('Environment', `${team}/dev`);
+  await berth.gone('Environment', `${team}/dev`);
+  expect(await cli(['release', namespace, '--kubeconfig', berth.cluster.kubeconfig])).toMatchObject({ code: 0 });
+  await berth.patch('Namespace', namespace, { metadata: { annotations: { 'berth.dev/adopt': `${team}/again` } } });
+  await berth.file('Environment', `${team}/again`, { namespace });
+  await berth.ready('Environment', `${team}/again`);
+  expect((await berth.get('Secret', `${namespace}/registry`)).metadata.annotations['berth.dev/owner']).toBe(
+    `Environment/${team}/again`,
+  );
+});
+
 test('the default platform holds no right to Secrets', () => {
   const resources = controllerRules(defaults).flatMap((rule) => rule.resources);
   expect(resources).toContain('namespaces');

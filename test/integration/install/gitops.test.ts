@@ -123,11 +123,28 @@ describe.concurrent('helm install --wait', () => {
       'payments',
       '--set',
       `pullRequest=${number}`,
+      '--kube-as-user=lead',
+      '--kube-as-group=payments-leads',
       '--wait',
       '--timeout',
       '150s',
       ...flags,
     ]);
+
+  test("works because a team's owner may write Secrets there, though none that holds a token", async () => {
+    const create = async (type: string) => {
+      const metadata = { name: 'key', annotations: { 'kubernetes.io/service-account.name': 'ci' } };
+      const headers = { 'impersonate-user': 'lead', 'impersonate-group': 'payments-leads' };
+      return berth.cluster.request(
+        'POST',
+        '/api/v1/namespaces/payments/secrets?dryRun=All',
+        { metadata, type },
+        { headers },
+      );
+    };
+    expect((await create('Opaque')).status).toBe(201);
+    expect((await create('kubernetes.io/service-account-token')).body.message).toContain('would work for ever');
+  });
 
   test('returns once the request is Ready', async () => {
     expect(await install(41)).toMatchObject({ code: 0 });

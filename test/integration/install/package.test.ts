@@ -66,7 +66,8 @@ test.each(['dist/cli/main.js', 'scripts/install.js'])(
 
 test('the tarball holds the build, the starter and the notices, and nothing else', async () => {
   const files = (await shell(base, `tar tzf "${tarball}"`)).trim().split('\n');
-  const needed = /^package\/(dist\/.*\.(js|css|d\.ts)|examples\/starter\/.*|package\.json|README\.md|LICENSE|NOTICE)$/;
+  const needed =
+    /^package\/(dist\/.*\.(js|css|d\.ts)|examples\/starter\/.*|compositions\/yaml\.d\.ts|package\.json|README\.md|LICENSE|NOTICE)$/;
 
   expect(files.filter((file) => !needed.test(file))).toEqual([]);
   for (const target of Object.values(manifest.exports).flatMap((entry) => (entry.types ? Object.values(entry) : []))) {
@@ -83,7 +84,7 @@ test('installed from the tarball, the authoring guide works from its first step 
     if (language === 'sh') output += await shell(fromTarball, text);
     else if (language !== 'diff') writeFiles(fromTarball, { [file]: text });
     else {
-      const [before, after] = [text.replace(/^\+.*\n/gm, ''), text].map((lines) => lines.replace(/^[ +]/gm, ''));
+      const [before, after] = [/^\+.*\n/gm, /^-.*\n/gm].map((other) => text.replace(other, '').replace(/^[ +-]/gm, ''));
       writeFiles(fromTarball, { [file]: readFileSync(join(fromTarball, file), 'utf8').replace(before, after) });
     }
   }
@@ -91,8 +92,23 @@ test('installed from the tarball, the authoring guide works from its first step 
   expect(output).toMatch(/Cache +analytics\/sessions +Ready/);
   expect(output).toMatch(/Task +analytics\/report +Ready/);
   expect(output).toMatch(/pass 4\b/);
+  expect(output).toMatch(/pass 5\b/);
+  expect(readFileSync(join(fromTarball, 'requests/cache.yaml'), 'utf8')).toContain(
+    '  memoryMiB: 128 # Sessions are small.',
+  );
   expect(readFileSync(join(fromTarball, 'generated/types.ts'), 'utf8')).toContain('eviction');
   expect(readFileSync(join(base, 'install.yaml'), 'utf8')).toContain('name: caches.berth.dev');
+});
+
+test("installed from the tarball, the company's example type-checks and becomes Ready", { timeout: SLOW }, async () => {
+  const folder = join(fromTarball, '../company');
+  cpSync(join(clone, 'examples/company'), folder, { recursive: true });
+  const compilerOptions = { target: 'ESNext', module: 'Preserve', strict: true, noEmit: true, skipLibCheck: true };
+  writeFiles(folder, { 'tsconfig.json': JSON.stringify({ compilerOptions }) });
+  await shell(folder, `npm install "${tarball}"`);
+  const output = await shell(folder, 'npx tsc; npx berth check requests; npx berth dev requests --once');
+  expect(output).toMatch(/Microservice +payments\/ledger +Ready/);
+  expect(output).toContain('4 of 4 Ready.');
 });
 
 test('installed from a Git URL, init, generate, check and dev all succeed', { timeout: SLOW }, async () => {

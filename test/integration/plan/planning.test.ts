@@ -13,7 +13,7 @@ import { manifest } from '../../support/offline.ts';
 import { berth as cli, temporaryFolder } from '../../support/run.ts';
 import { eventually } from '../../support/wait.ts';
 
-const PLATFORM = 'examples/web-app/berth.config.ts';
+const PLATFORM = 'test/platforms/observing.ts';
 const NEXT = 'test/platforms/next-release.ts';
 const berth = useBerth({ platform: PLATFORM });
 const kubeconfigs = { reviewer: '', nobody: '' };
@@ -41,7 +41,17 @@ const plan = (objects, ...args) =>
     input: objects && toYaml(objects),
   });
 
-const KINDS = ['ResourceQuota', 'LimitRange', 'NetworkPolicy', 'Deployment', 'Service', 'Secret'];
+const KINDS = [
+  'ResourceQuota',
+  'LimitRange',
+  'NetworkPolicy',
+  'Deployment',
+  'Service',
+  'Secret',
+  'ConfigMap',
+  'Lease',
+  'IngressClass',
+];
 const idOf = ({ kind, metadata }) => `${metadata.namespace ?? metadata.name} ${kind}/${metadata.name}`;
 
 /** What the server holds of Berth's, read with no help from the plan's own code. */
@@ -65,7 +75,9 @@ async function stored() {
   );
   const stalled = (
     await Promise.all(
-      ['Environment', 'WebApp'].map(async (kind) => (await berth.list(kind)).map((request) => ({ ...request, kind }))),
+      ['Environment', 'WebApp', 'Beacon'].map(async (kind) =>
+        (await berth.list(kind)).map((request) => ({ ...request, kind })),
+      ),
     )
   )
     .flat()
@@ -111,12 +123,16 @@ function promised({ access, network, deletions, objects, verdicts }) {
     );
   });
   const goes = (name) => deletions.some((each) => each.kind === 'Namespace' && each.name === name);
-  const deleted = deletions.filter(({ kind, namespace }) => kind === 'Namespace' || !goes(namespace));
+  const deleted = deletions.filter(
+    ({ kind, namespace, elsewhere }) => kind === 'Namespace' || elsewhere || !goes(namespace),
+  );
+  const named = ({ namespace, elsewhere = namespace, kind, name }) =>
+    `${elsewhere === 'the cluster' ? name : elsewhere} ${kind}/${name}`;
   return [
     ...access.map(({ change, namespace, subject, role }) => `${change} ${namespace} ${subjectKey(subject)} ${role}`),
     ...paths.filter((path) => !/ (53|5353)$/.test(path)),
-    ...deleted.map(({ namespace, kind, name }) => `delete ${namespace} ${kind}/${name}`),
-    ...objects.map(({ change, namespace, kind, name }) => `${change} ${namespace} ${kind}/${name}`),
+    ...deleted.map((deletion) => `delete ${named(deletion)}`),
+    ...objects.map((object) => `${object.change} ${named(object)}`),
     ...verdicts
       .filter(({ severity }) => severity === 'denial')
       .map(({ owner, message }) => `denial ${owner} ${message}`),
@@ -149,6 +165,11 @@ async function expectAsPlanned(objects, { args = [], act = () => applyAll(object
 const team = (name, spec = {}) => manifest('Team', name, { members: ANYONE, ...spec });
 const env = (id, spec = {}) => manifest('Environment', id.split('/')[1], spec, id.split('/')[0]);
 const app = (id, spec) => ({ ...env(id, { environment: 'dev', image: 'shop:1', ...spec }), kind: 'WebApp' });
+const beacon = (id, spec) => ({
+  ...env(id, { environment: 'dev', ...spec }),
+  apiVersion: 'platform.example.com/v1',
+  kind: 'Beacon',
+});
 const ann = (role) => ({ user: 'ann', role });
 const bob = { user: 'bob', role: 'viewer' };
 
@@ -173,6 +194,24 @@ describe('what plan says is what the controller then does', () => {
       ]),
     );
     expect((await plan(files)).stdout).toMatch(/^Planned 2 requests: no changes\./);
+  });
+
+  test('for what follows from an observed object, and what lies elsewhere', async () => {
+    await given(team('seen'), env('seen/dev'));
+    const created = await expectAsPlanned([beacon('seen/light')]);
+    expect(created.lines).toEqual(
+      expect.arrayContaining(['create seen-dev ConfigMap/light', 'create seen-light IngressClass/seen-light']),
+    );
+    expect(created.verdicts).toMatchObject([
+      { reason: 'Unforeseen', message: expect.stringContaining('Service/light') },
+    ]);
+    expect((await expectAsPlanned([beacon('seen/light', { port: 81 })])).lines).toContain(
+      'update default Lease/seen-light',
+    );
+    expect((await plan([beacon('seen/light', { port: 81, shared: false })])).stdout).toMatch(
+      /- +Lease\/seen-light in kube-public/,
+    );
+    expect((await plan([beacon('seen/light', { restless: true })])).stdout).toContain('never settles');
   });
 
   test('for edits of access, size, network and a dependent', async () => {
@@ -373,6 +412,12 @@ test(`random changes do to grants, paths, objects and data just what their plan 
       { weight: 3, arbitrary: specOf(name, 'development').map((spec) => env(`${name}/dev`, spec)) },
       { weight: 3, arbitrary: specOf(name, 'production').map((spec) => env(`${name}/live`, spec)) },
       one('shop:1', 'shop:2').map((image) => app(`${name}/shop`, { image })),
+      {
+        weight: 3,
+        arbitrary: fc
+          .record({ port: one(80, 81), shared: one(true, false), deletionPolicy: one('Retain', 'Delete') })
+          .map((spec) => beacon(`${name}/light`, spec)),
+      },
       fc.subarray(people(name)).map((members) => team(name, { members, owners: members, budget: { cpu: 17 } })),
       {
         weight: 2,
@@ -395,6 +440,7 @@ test(`random changes do to grants, paths, objects and data just what their plan 
       env(`${name}/dev`, spec),
       env(`${name}/live`, { ...spec, tier: 'production' }),
       app(`${name}/shop`),
+      beacon(`${name}/light`),
     ];
   };
   await given(...TEAMS.flatMap(start));

@@ -20,7 +20,8 @@ describe('a field that Berth reads', () => {
     [{ expiresAt: text() }, 'spec.expiresAt allows other values'],
     [{ access: { type: 'array', items: { type: 'object', properties: { until: text() } } } }, 'access[*].until'],
   ])('cannot allow a value that it does not know: %j', (properties, message) => {
-    expect(() => api(properties)).toThrow(message);
+    const compositions = () => [defineComposition(api(properties), { creates: [], render() {} })];
+    expect(() => definePlatform({ compositions: compositions() })).toThrow(message);
   });
 
   test('cannot slip in through a spec that takes any field', () => {

@@ -1,6 +1,6 @@
 import { EVENT_ID, type Event, getScalarValue, SCALAR_STYLE, type ScalarEvent } from 'js-yaml';
-import type { Path } from '../apis/path.ts';
-import type { ParsedYaml } from '../apis/yaml.ts';
+import type { Path } from '../path.ts';
+import type { ParsedYaml } from './parse.ts';
 import { KUBECTL_SCHEMA } from './schema.ts';
 
 /** A key of a map or an item of a list, and where it starts in the text. */

@@ -1,8 +1,8 @@
 import { YAMLException } from 'js-yaml';
-import type { Path } from '../apis/path.ts';
-import { parseYaml, valueOfYaml } from '../apis/yaml.ts';
-import { messageOf } from '../output/errors.ts';
+import { messageOf } from '../../output/errors.ts';
+import type { Path } from '../path.ts';
 import { type Outline, offsetOf, outlineOf, overriddenByMerge } from './outline.ts';
+import { parseYaml, valueOfYaml } from './parse.ts';
 import { KUBECTL_SCHEMA } from './schema.ts';
 
 /** Both count from 1. */
