@@ -120,7 +120,7 @@ export class Sample {
 
   inventory(objects = this.objects) {
     const inventory = new Inventory('https://kubernetes.example.com', NOW);
-    inventory.requestPlurals.push(...this.#platform.compositions.map(({ api }) => api.plural));
+    inventory.requestKinds.push(...this.#platform.compositions.map(({ api }) => api));
     for (const object of objects) inventory.put(object);
     return inventory;
   }

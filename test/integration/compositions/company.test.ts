@@ -64,7 +64,7 @@ test("a kind in the company's group is served, warns of a renamed field, and is 
   expect((await review(berth)).findings).toMatchObject([{ request: { kind: 'Microservice', name: 'old' } }]);
   expect((await cli('review', '-o', 'policyreport')).stdout).toContain('apiVersion: platform.example.com/v1');
   expect((await cli('plan', '--platform', PLATFORM)).stdout).toMatch(
-    /renamed to port[^]*Planned 4 requests: no changes/,
+    /renamed to port.*Planned 4 requests: no changes/s,
   );
   expect((await cli('doctor', '--platform', PLATFORM)).stdout).not.toMatch(/Crd|RightMissing|GuardAbsent/);
 

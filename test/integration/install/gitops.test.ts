@@ -79,7 +79,7 @@ describe.concurrent('the example repository', () => {
         until: '2099-01-01T00:00:00Z',
       }),
     ],
-    ['a Secret', { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'mine', namespace: 'payments' } }],
+    ['a ConfigMap', { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'mine', namespace: 'payments' } }],
   ])("does not let a team's Flux account apply %s", async (_, object) => {
     const { code, stderr } = await asTenant('payments', ['apply', '--server-side', '-f', '-'], object);
     expect([code, stderr]).toEqual([1, expect.stringContaining('"system:serviceaccount:payments:gitops" cannot')]);

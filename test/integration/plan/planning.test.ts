@@ -111,7 +111,7 @@ function happened(before, after) {
   ].sort();
 }
 
-function promised({ access, network, deletions, objects, verdicts }) {
+function promised({ access, network, deletions, objects, verdicts, containment }) {
   // As `pathsIn` writes them.
   const paths = network.flatMap(({ change, namespace, direction, peer, ports }) => {
     const name = peer
@@ -133,6 +133,9 @@ function promised({ access, network, deletions, objects, verdicts }) {
     ...paths.filter((path) => !/ (53|5353)$/.test(path)),
     ...deleted.map((deletion) => `delete ${named(deletion)}`),
     ...objects.map((object) => `${object.change} ${named(object)}`),
+    ...containment
+      .filter(({ change }) => change === 'rotate')
+      .map(({ namespace, object }) => `update ${namespace} ${object}`),
     ...verdicts
       .filter(({ severity }) => severity === 'denial')
       .map(({ owner, message }) => `denial ${owner} ${message}`),

@@ -82,7 +82,10 @@ test.each([
   ['budget({ mdoe: "warn" })', 'Rule budget: there is no option mdoe. Write mode'],
   ['environment({ standingAcess: [] })', 'Write standingAccess'],
   ['environment({ standingAccess: [{ group: "sre", role: "viewer", tier: ["preview"] }] })', 'Write tiers'],
-  ['environment({ standingAccess: [{ group: "sre", role: "viewer", tiers: ["prod"] }] })', 'names the tier prod'],
+  [
+    'definePlatform({ compositions: [environment({ standingAccess: [{ group: "sre", role: "viewer", tiers: ["prod"] }] })] })',
+    'names the tier prod',
+  ],
   ['environment({ peers: { mail: { peers: [], port: [25] } } })', 'Peer mail: there is no option port. Write ports'],
   ['environment({ sizes: { tiny: { quota: {}, limits: {} } } })', 'Use quota, containerRequests, containerLimits'],
   ['environment({ defaultPeers: { from: [] } })', 'Use allowFrom, allowTo'],

@@ -10,7 +10,7 @@ const text = (keywords = {}) => ({ type: 'string', ...keywords });
 
 describe('a field that Berth reads', () => {
   test.each([
-    [{ tier: text({ enum: ['dev', 'prod'] }) }, 'spec.tier allows dev, prod'],
+    [{ tier: text({ enum: ['dev', 'prod'], default: 'dev' }) }, 'spec.tier allows dev, prod'],
     [{ tier: text() }, 'spec.tier allows other values'],
     [{ tier: { type: 'integer' } }, 'reads spec.tier, as string'],
     [{ tier: { ...fields.tier, default: 'prod' } }, 'spec.tier allows prod'],
