@@ -1,5 +1,6 @@
 /** What a platform is written with. */
 
+export type { Cluster } from './apis/cluster.ts';
 export { type Api, defineApi } from './apis/define-api.ts';
 export type { EnvironmentSpec } from './apis/environment.ts';
 export type { KubeObject } from './apis/object.ts';

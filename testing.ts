@@ -11,6 +11,7 @@ import { judgeValid, renderedObjects } from './check/judgement.ts';
 import { deniedGrants } from './engine/evaluate.ts';
 import { Fleet, hostsFirst } from './engine/fleet.ts';
 import type { Platform } from './engine/platform.ts';
+import { onCluster } from './engine/platform.ts';
 import { childKey } from './engine/render/child.ts';
 import type { Finding } from './engine/rules/findings.ts';
 import { describeObject } from './manifests/diagnostic.ts';
@@ -27,10 +28,12 @@ export interface Written {
 }
 
 export interface PreviewOptions {
-  /** What is already there: Teams, exceptions, Lockouts and other requests. A rule whose input is missing is skipped. */
+  /** What is already there: Teams, Policies, exceptions, Lockouts and other requests. A rule whose input is missing is skipped. */
   readonly given?: readonly Written[];
   /** The live objects that the composition observes. Without a namespace, one stands for its name in any. */
   readonly observed?: readonly Written[];
+  /** Which of the platform's `clusters` to render for. */
+  readonly cluster?: string;
   /** Such as 2030-01-31T17:00:00Z. @default the present */
   readonly now?: string;
 }
@@ -59,7 +62,9 @@ export async function loadPlatform(file?: string): Promise<Platform> {
 export function preview(platform: Platform, request: Written, options: PreviewOptions = {}): Preview {
   const now = options.now === undefined ? Date.now() : parseTime(options.now);
   if (now === undefined) throw new Error('now must be a time such as 2030-01-31T17:00:00Z.');
-  const fleet = new Fleet(platform, 'files', now);
+  if (!platform.cluster && !options.cluster)
+    throw new Error('This platform has several clusters. Pass { cluster } with one of their names.');
+  const fleet = new Fleet(onCluster(platform, options.cluster), 'files', now);
   const given = (options.given ?? []).map((written) => validated(platform, completed(platform, written)));
   for (const object of given) fleet.put(object);
   for (const object of hostsFirst(given, (each) => each)) if (fleet.isRequest(object)) judgeValid(fleet, object);

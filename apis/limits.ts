@@ -9,5 +9,7 @@ export const LIMITS = {
   outputBytes: 16 * 1024,
   /** How often in a row a render may change through what it observes. */
   rerenders: 20,
+  /** Characters in one expression of a Policy. */
+  expressionLength: 4096,
   platformCodeMs: 1000,
 } as const;

@@ -24,6 +24,8 @@ export const ANNOTATIONS = {
   /** On a Secret: the rotation that each generated key belongs to. */
   rotations: 'berth.dev/rotations',
   record: 'berth.dev/record',
+  /** On `berth-system`: which of the platform's clusters this is. */
+  cluster: 'berth.dev/cluster',
   /** On `berth-system`: the request kinds in other groups than Berth's, for commands that load no platform. */
   kinds: 'berth.dev/kinds',
   /** Set by an administrator to `<team>/<name>`. */

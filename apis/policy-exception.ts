@@ -34,7 +34,7 @@ export const POLICY_EXCEPTIONS = defineKind({
     description: 'What is waived, for whom, why, and until when.',
     required: ['rule', 'team', 'reason', 'until'],
     properties: {
-      rule: name('The rule to waive.'),
+      rule: name('The rule or the Policy to waive.'),
       team: name('The team whose requests it covers.'),
       request: name("The request that it covers. Without it, all of the team's requests."),
       kind: {

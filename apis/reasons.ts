@@ -8,6 +8,7 @@ export const REASONS = {
   NamespaceTaken: ['stall', 'The namespace belongs to someone else.'],
   NamespaceLost: ['stall', 'The namespace was deleted while its request lived. Berth makes no empty one unasked.'],
   HostnameTaken: ['stall', "A Team lists a host that overlaps another Team's. It keeps its other hosts."],
+  InvalidPolicy: ['stall', "A Policy does not compile, or has the name of one of the platform's rules."],
   PolicyDenied: ['stall', 'A rule or the gate denies the request, or one of its grants.'],
   RuleFailed: ['stall', 'A rule threw or ran too long. Nothing is added and nothing is removed.'],
   Refused: ['stall', 'The composition refuses the request, and says why.'],

@@ -7,6 +7,7 @@ import { fairness } from './fairness.ts';
 import { fleet, fleets } from './fleet.ts';
 import { ledger } from './ledger.ts';
 import { type Figures, median } from './measure.ts';
+import { policies } from './policies.ts';
 import { throughput } from './throughput.ts';
 
 const SECTIONS: Record<string, () => Promise<Figures>> = {
@@ -17,6 +18,7 @@ const SECTIONS: Record<string, () => Promise<Figures>> = {
   ledger,
   containment,
   audit,
+  policies,
 };
 
 const { values, positionals } = parseArgs({

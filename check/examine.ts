@@ -1,4 +1,5 @@
 import type { KubeObject } from '../apis/object.ts';
+import { POLICIES, type Policy } from '../apis/policy.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exception.ts';
 import { readRecord } from '../apis/record.ts';
 import { isA, NAMESPACES } from '../apis/resources.ts';
@@ -11,6 +12,7 @@ import type { ChangeSet } from '../engine/lifecycle/change-set.ts';
 import type { Platform } from '../engine/platform.ts';
 import { childKey } from '../engine/render/child.ts';
 import type { Input } from '../engine/rules/judge.ts';
+import { compile } from '../engine/rules/policy.ts';
 import { type Admission, admit } from '../manifests/admission.ts';
 import {
   type Diagnostic,
@@ -23,7 +25,7 @@ import {
 import type { Contents, Manifest } from '../manifests/manifests.ts';
 import { type Judged, judgeInvalid, judgeValid } from './judgement.ts';
 import { Links } from './links.ts';
-import { type Describe, remarksOnException, remarksOnTeam } from './remarks.ts';
+import { type Describe, remarksOnException, remarksOnPolicy, remarksOnTeam } from './remarks.ts';
 
 export interface ExamineOptions<Kept> {
   readonly now: number;
@@ -116,7 +118,11 @@ function fleetOf(
   now: number,
 ): Fleet {
   const fleet = new Fleet(platform, 'files', now);
-  for (const { manifest, state } of admissions) if (state === 'valid') fleet.put(manifest.object);
+  // A Policy that does not compile has its own error, which one for each request would bury.
+  const isBroken = (object: KubeObject): boolean =>
+    isA(POLICIES, object) && compile(platform, object as Policy).faults.length > 0;
+  for (const { manifest, state } of admissions)
+    if (state === 'valid' && !isBroken(manifest.object)) fleet.put(manifest.object);
   // Consent to an adoption is given in the cluster, so its absence from a file says nothing.
   const adopted = new Set(fleet.requests.map(({ spec }) => spec.namespace));
   for (const { object } of manifests) {
@@ -133,6 +139,7 @@ function judge(fleet: Fleet, { manifest: { object }, state, remarks }: Admission
       : judgeInvalid(fleet, object, remarks.filter(isError));
   }
   if (state === 'invalid') return { remarks: [] };
+  if (isA(POLICIES, object)) return { remarks: remarksOnPolicy(object as Policy, fleet.platform) };
   if (isA(TEAMS, object)) return { remarks: remarksOnTeam(object as Team, fleet) };
   return { remarks: isA(POLICY_EXCEPTIONS, object) ? remarksOnException(object as PolicyException, fleet) : [] };
 }

@@ -1,4 +1,5 @@
 import { parsePath } from '../apis/path.ts';
+import type { Policy } from '../apis/policy.ts';
 import type { PolicyException } from '../apis/policy-exception.ts';
 import type { Reason } from '../apis/reasons.ts';
 import { describeSubject } from '../apis/subject.ts';
@@ -10,10 +11,13 @@ import type { Fleet } from '../engine/fleet.ts';
 import type { Inputs } from '../engine/inputs.ts';
 import { evaluateTeam } from '../engine/lifecycle/team.ts';
 import { asksToBeExpired } from '../engine/lifetime.ts';
+import type { Platform } from '../engine/platform.ts';
 import type { Refused } from '../engine/render/child.ts';
 import type { Finding } from '../engine/rules/findings.ts';
 import type { Judgement } from '../engine/rules/judge.ts';
+import { compile } from '../engine/rules/policy.ts';
 import { flawsOf } from '../engine/status/exception.ts';
+import { nameTakenBy } from '../engine/status/policy.ts';
 import { claimHosts } from '../engine/workloads/hosts.ts';
 import type { Remark } from '../manifests/diagnostic.ts';
 import { messageOf } from '../output/errors.ts';
@@ -98,13 +102,23 @@ export function remarksOnTeam(team: Team, fleet: Fleet): Remark[] {
   return [...placement, ...taken, ...findings.map(fromFinding)];
 }
 
-export function remarksOnException(exception: PolicyException, { platform, now }: Fleet): Remark[] {
+export function remarksOnException(exception: PolicyException, fleet: Fleet): Remark[] {
+  const { platform, now } = fleet;
   const lapsed = { field: 'until', message: 'The exception has lapsed.', remedy: 'Remove it, or renew it.' };
-  const flaws = [...flawsOf(exception, platform), ...(hasPassed(exception.spec.until, now) ? [lapsed] : [])];
+  const flaws = [...flawsOf(exception, platform, fleet), ...(hasPassed(exception.spec.until, now) ? [lapsed] : [])];
   return flaws.map(({ field, ...words }) => ({
     severity: 'warning',
     rule: 'exception',
     path: ['spec', field],
     ...words,
   }));
+}
+
+export function remarksOnPolicy(policy: Policy, platform: Platform): Remark[] {
+  const { faults, taken } = compile(platform, policy);
+  const about = { severity: 'error', rule: 'policy' } as const;
+  return [
+    ...(taken ? [{ ...about, path: NAME, ...nameTakenBy(policy) }] : []),
+    ...faults.map(({ field, ...words }) => ({ ...about, path: ['spec', field], ...words })),
+  ];
 }

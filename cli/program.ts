@@ -9,7 +9,7 @@ import { CONCERN_NAMES, CONCERNS, SECTIONS, SEVERITIES } from '../review/concern
 // This file declares the commands and their flags. Each imports its work only when it runs, so that --help starts at once.
 
 const CLUSTER = ['kubeconfig', 'context'];
-const OFFLINE = ['platform', 'namespace'];
+const OFFLINE = ['platform', 'cluster', 'namespace'];
 const ALL = [...OFFLINE, ...CLUSTER];
 
 const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
@@ -90,6 +90,21 @@ const render = define('render', OFFLINE, RENDER)
     exitWith(await (await import('./run/check.ts')).render(paths, command.optsWithGlobals())),
   );
 
+const TEST = `
+Examples:
+  berth test security/
+
+For a Policy NAME, the requests in NAME/pass*.yaml must pass it, and those in
+NAME/fail*.yaml must not. It exits as berth check does.`;
+
+const test = define('test', ['platform', 'cluster'], TEST)
+  .description('Test Policies on requests that must pass and fail, with no cluster')
+  .argument('<path...>', 'the files or folders that hold the Policies and their cases')
+  .addOption(excludeOption())
+  .action(async (paths: string[], _, command) =>
+    exitWith(await (await import('./run/check.ts')).test(paths, command.optsWithGlobals())),
+  );
+
 const PLAN = `
 Examples:
   berth plan teams/payments --prune --fail-on deletion,denial
@@ -162,7 +177,7 @@ Examples:
   berth manifests --image registry.example.com/berth:1.0.0 > berth.yaml
   berth manifests --argocd-health`;
 
-const manifests = define('manifests', ['platform'], MANIFESTS)
+const manifests = define('manifests', ['platform', 'cluster'], MANIFESTS)
   .description("Print the install as YAML, the platform's bundle included")
   .option('--image <name>', "the controller's image, built from Berth's Dockerfile (default: berth:VERSION)", image)
   .option('--replicas <number>', 'how many controllers to run, of which one leads (default: 2)', replicas)
@@ -176,7 +191,7 @@ Examples:
 
 The Deployment that berth manifests prints runs this command.`;
 
-const controller = define('controller', ['platform', ...CLUSTER], CONTROLLER)
+const controller = define('controller', ['platform', 'cluster', ...CLUSTER], CONTROLLER)
   .description('Run the controller')
   .option('--listen <host:port>', 'serve /metrics, /healthz and /readyz; without a host, on every interface', address)
   .addOption(
@@ -189,9 +204,9 @@ const controller = define('controller', ['platform', ...CLUSTER], CONTROLLER)
   .option('--no-leader-election', 'lead without a Lease; only where no other replica can run')
   .action(async (_, command: Command) => {
     (await import('node:v8')).setFlagsFromString(V8_FLAGS.join(' '));
-    const { loadPlatform } = await import('../platform/load.ts');
+    const { loadOnCluster } = await import('../platform/load.ts');
     const { runReplica } = await import('../controller/replica.ts');
-    await runReplica(await loadPlatform(command.optsWithGlobals().platform), command.optsWithGlobals());
+    await runReplica(await loadOnCluster(command.optsWithGlobals()), command.optsWithGlobals());
   });
 
 const DOCTOR = `
@@ -280,14 +295,21 @@ export const program = new Command('berth')
   .version(manifest.version)
   .option('--platform <file>', 'the platform (default: ./berth.config.ts, else the built-in one)')
   .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)')
-  .option('--context <name>', "the kubeconfig's context to use")
+  .option('--cluster <name>', "one of the platform's clusters; a cluster that has Berth knows its own")
+  .option('--context <name>', "the kubeconfig's context; review, plan and doctor take several", repeatable)
   .option('-n, --namespace <team>', "the team's namespace")
+  .hook('preAction', (root, command) => {
+    const contexts = [...new Set<string>(root.opts().context)];
+    if (contexts.length > 1 && ![review, plan, doctor].includes(command))
+      command.error(`error: berth ${command.name()} takes one --context. Run it for each.`);
+    root.setOptionValue('contexts', contexts).setOptionValue('context', contexts[0]);
+  })
   .exitOverride();
 
 const GROUPS = {
   'For app teams:': [check, render, plan, dev],
   'For platform engineers:': [init, generate, manifests, controller, doctor, importing, release],
-  'For security:': [review],
+  'For security:': [review, test],
 };
 for (const [heading, commands] of Object.entries(GROUPS)) {
   for (const command of commands) program.addCommand(command.helpGroup(heading));

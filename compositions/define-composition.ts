@@ -1,4 +1,5 @@
 import type { Chart } from 'cdk8s';
+import type { Cluster } from '../apis/cluster.ts';
 import type { Api } from '../apis/define-api.ts';
 import { isDnsLabel } from '../apis/names.ts';
 import type { NamedPeers } from '../apis/network-policy.ts';
@@ -24,6 +25,8 @@ export interface RenderContext<Spec> {
   readonly tier: Tier;
   /** That tier as the platform names it. */
   readonly tierName: string;
+  /** This cluster's name, and its values from the platform's `clusters`. */
+  readonly cluster: Cluster;
   /** The live state of one of the request's own objects, or undefined while there is none. A Secret comes without values. */
   observed<T = Observed>(type: string, name: string): T | undefined;
   readonly secrets: SecretReferences;

@@ -42,5 +42,7 @@ function isObject(value: unknown): value is KubeObject {
 function asWritten({ status, metadata, ...body }: KubeObject): object {
   const { name, namespace, labels, finalizers } = metadata;
   const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = metadata.annotations ?? {};
+  if (metadata.uid && body.kind === 'Service' && isRecord(body.spec) && body.spec.clusterIP !== 'None')
+    body.spec = { ...body.spec, clusterIP: undefined, clusterIPs: undefined };
   return { ...body, metadata: { name, namespace, labels, annotations, finalizers } };
 }

@@ -10,14 +10,14 @@ import type { Logger } from '../kube/log.ts';
 import { WriteBackoff } from './execute/write-backoff.ts';
 import { registerMetrics } from './gauges.ts';
 import { OutsideTasks } from './outside/tasks.ts';
-import { pruneRevocations, reconcileException, reconcileLockout } from './reconcilers/audit.ts';
+import { pruneRevocations, reconcileException, reconcileLockout, reconcilePolicy } from './reconcilers/audit.ts';
 import { reconcileContainment, Turns } from './reconcilers/containment.ts';
 import { reconcileOwner } from './reconcilers/owner.ts';
 import { Rollout } from './rollout.ts';
 import { Loop } from './runtime/loop.ts';
 import type { Metrics } from './runtime/metrics.ts';
 import type { Services } from './services.ts';
-import { connectAudit, EXCEPTION_KEY, RETENTION_KEY } from './watch/audit-triggers.ts';
+import { connectAudit, EXCEPTION_KEY, POLICY_KEY, RETENTION_KEY } from './watch/audit-triggers.ts';
 import { Caches } from './watch/caches.ts';
 import { SecretSources } from './watch/secret-sources.ts';
 import { Triggers } from './watch/triggers.ts';
@@ -58,6 +58,7 @@ export class Controller {
       groupOf: () => '',
       reconcile: (key, context) => {
         if (key === RETENTION_KEY) return pruneRevocations(services, context);
+        if (key.startsWith(POLICY_KEY)) return reconcilePolicy(services, key.slice(POLICY_KEY.length), context);
         return key.startsWith(EXCEPTION_KEY)
           ? reconcileException(services, key.slice(EXCEPTION_KEY.length), context)
           : reconcileLockout(services, key, context);

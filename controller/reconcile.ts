@@ -118,7 +118,7 @@ export class Changed extends Stale {
 }
 
 /** The engine's view of the caches. It reads them as they are when it is asked, so it shows a reconcile's own writes. */
-function snapshotOf(services: Services, { kind }: Pick<Owner, 'kind'>, now: number): Snapshot {
+export function snapshotOf(services: Services, { kind }: Pick<Owner, 'kind'>, now: number): Snapshot {
   const { caches, budgets, rollout, slowKinds, unnoted, discovery } = services;
   const backoff = slowKinds.get(kind);
   return {

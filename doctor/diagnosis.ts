@@ -3,6 +3,7 @@ import type { Platform } from '../engine/platform.ts';
 import type { Session } from '../kube/listing.ts';
 
 export type Code =
+  | 'ClusterUnread'
   | 'CrdMissing'
   | 'CrdDiffers'
   | 'CrdUnknown'
@@ -41,6 +42,8 @@ export const SEE_CONTROLLER =
   'See why the controller is not working: kubectl -n berth-system describe pods, then its logs.';
 
 export interface CheckResult {
+  /** Set where several clusters are examined. */
+  readonly cluster?: string;
   readonly check: string;
   readonly diagnoses: readonly Diagnosis[];
   /** Why the check could not be made. */

@@ -9,7 +9,7 @@ import { ACCESS_REVIEWS, CRDS, isA, resourceNamed, typeOf } from '../apis/resour
 import { identityOf } from '../apis/subject.ts';
 import { attributesOf, permissionsOf } from '../engine/access/permissions.ts';
 import { controllerRules, namespacedRules } from '../install/controller-rights.ts';
-import { installedKinds } from '../install/kinds.ts';
+import { installedKinds } from '../install/installed.ts';
 import { LEASES, type Lease } from '../kube/lease.ts';
 import { some } from '../output/text.ts';
 import { type Diagnosis, type Examination, REINSTALL, SECOND_LOOK_MS, SEE_CONTROLLER } from './diagnosis.ts';

@@ -4,7 +4,7 @@ import type { Request } from '../apis/request.ts';
 import { TEAMS } from '../apis/team.ts';
 import type { Platform } from '../engine/platform.ts';
 import { ignoring, isApiError } from '../kube/errors.ts';
-import { UsageError } from '../output/errors.ts';
+import { NotHere, UsageError } from '../output/errors.ts';
 import type { Examination } from './diagnosis.ts';
 
 /** Which requests and Teams to examine. */
@@ -49,10 +49,9 @@ export async function readScope({ client, signal }: Examination, { kinds, team, 
 
 /** Call this when a scope matched nothing, so that a misspelt name is an error rather than a healthy result. */
 export async function requireNamed({ client, signal }: Examination, { team, name }: Scope): Promise<void> {
-  if (name !== undefined)
-    throw new UsageError(`There is no request named ${name}${team ? ` in the team ${team}` : ''}.`);
+  if (name !== undefined) throw new NotHere(`There is no request named ${name}${team ? ` in the team ${team}` : ''}.`);
   if (team === undefined) return;
   // A caller who may not read the Team cannot tell whether it exists.
   const exists = await client.get(TEAMS, { name: team }, signal).then(Boolean, ignoring(403));
-  if (exists === false) throw new UsageError(`There is no Team ${team}.`);
+  if (exists === false) throw new NotHere(`There is no Team ${team}.`);
 }

@@ -4,6 +4,7 @@ import { LIMITS } from '../apis/limits.ts';
 const call = new Script('work()');
 const context = createContext({ work: undefined });
 let rendering = false;
+let impurity: Error | undefined;
 
 export type Attempt<T> =
   | { readonly type: 'returned'; readonly value: T }
@@ -87,11 +88,17 @@ export const isRendering = (): boolean => rendering;
 
 export function attemptRender<T>(work: () => T): Attempt<T> {
   const run = attempt(() => {
-    rendering = true;
+    [rendering, impurity] = [true, undefined];
     return work();
   });
   rendering = false;
-  return run;
+  return impurity ? { type: 'threw', cause: impurity } : run;
+}
+
+/** Throws, and fails the render even if that catches the error. */
+export function failRender(error: Error): never {
+  impurity ??= error;
+  throw error;
 }
 
 function caught<T>(work: () => T): Attempt<T> {

@@ -57,6 +57,7 @@ export class Fleet implements Snapshot {
   readonly team = this.#lookups.team;
   readonly namespace = this.#lookups.namespace;
   readonly exceptions = this.#lookups.exceptions;
+  readonly policies = this.#lookups.policies;
   readonly lockouts = this.#lookups.lockouts;
   readonly owned = this.#lookups.owned;
   readonly within = this.#lookups.within;

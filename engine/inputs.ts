@@ -1,3 +1,4 @@
+import type { Cluster } from '../apis/cluster.ts';
 import { type Owner, ownerOf } from '../apis/marks.ts';
 import { formatPath } from '../apis/path.ts';
 import type { Problem } from '../apis/reasons.ts';
@@ -15,6 +16,7 @@ import type { Snapshot } from './snapshot.ts';
 /** A request with its Team and placement, from which its grants and render are computed. No platform code has run. */
 export interface Inputs extends Placement {
   readonly platform: Platform;
+  readonly cluster: Cluster;
   readonly composition: Composition;
   readonly snapshot: Snapshot;
   /** With its defaults, and frozen. It may be invalid: then `obstacle` is set. */
@@ -34,6 +36,8 @@ export interface Inputs extends Placement {
 export function inputsOf(platform: Platform, stored: Request, snapshot: Snapshot): Inputs {
   const composition = compositionFor(platform, stored.kind);
   if (!composition) throw new Error(`${stored.kind} is no request kind of this platform`);
+  const { cluster } = platform;
+  if (!cluster) throw new Error('This platform has several clusters, and none was chosen');
   const { spec } = composition.api;
   const request = hasRenames(spec) ? { ...stored, spec: structuredClone(stored.spec) } : stored;
   const renames = renameFields(spec, request.spec);
@@ -48,6 +52,7 @@ export function inputsOf(platform: Platform, stored: Request, snapshot: Snapshot
   return {
     ...placement,
     platform,
+    cluster,
     composition,
     snapshot,
     request,

@@ -1,6 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { BUILTIN_KINDS } from '../apis/builtin-kinds.ts';
+import type { Cluster, Clusters } from '../apis/cluster.ts';
 import type { Kind } from '../apis/kind.ts';
-import type { Resource } from '../apis/object.ts';
+import { isDnsLabel } from '../apis/names.ts';
+import { isRecord, type Resource } from '../apis/object.ts';
 import { PlatformError, refuseUnknownOptions } from '../apis/platform-error.ts';
 import { typeOf } from '../apis/resources.ts';
 import { DEFAULT_RETENTION_DAYS } from '../apis/revocation.ts';
@@ -8,6 +11,8 @@ import { checkedTiers, type NamedTier, SHIPPED_TIERS, type TierProps, tierField,
 import { Validator } from '../apis/validate.ts';
 import type { Composition } from '../compositions/define-composition.ts';
 import { type Place, placeKey } from '../compositions/elsewhere.ts';
+import { UsageError } from '../output/errors.ts';
+import { deepFreeze } from './deadline.ts';
 import { defineRule, type Rule } from './rules/define-rule.ts';
 import { WORKLOAD_RULES } from './workloads/rules.ts';
 
@@ -22,6 +27,8 @@ export interface PlatformProps {
   readonly drop?: readonly string[];
   /** The company's own tiers, in the order of a rollout. They replace the shipped ones. */
   readonly tiers?: readonly TierProps[];
+  /** The clusters that it runs on, each with the values that renders and rules get as `cluster`. */
+  readonly clusters?: Clusters;
   /** @default 400 */
   readonly revocationRetentionDays?: number;
 }
@@ -33,6 +40,9 @@ export interface Platform {
   /** The request kinds, then Berth's own. */
   readonly kinds: readonly Kind[];
   readonly tiers: readonly NamedTier[];
+  readonly clusters: Clusters;
+  /** The one that is being served. Of several, `onCluster` chooses it. */
+  readonly cluster: Cluster | undefined;
   readonly revocationRetentionDays: number;
   readonly validator: Validator;
 }
@@ -44,6 +54,7 @@ export function definePlatform(props: PlatformProps): Platform {
     'rules',
     'drop',
     'tiers',
+    'clusters',
     'revocationRetentionDays',
   ]);
   const { extends: base, drop = [] } = props;
@@ -57,15 +68,67 @@ export function definePlatform(props: PlatformProps): Platform {
   }
   const tiers = props.tiers ? checkedTiers(props.tiers) : (base?.tiers ?? SHIPPED_TIERS);
   const declared = merge(base?.compositions, props.compositions, ({ api }) => api.kind, drop);
+  const moved = base?.compositions.find(
+    ({ api }) =>
+      !drop.includes(api.kind) &&
+      declared.some((each) => each.api.kind === api.kind && each.api.apiVersion !== api.apiVersion),
+  );
+  if (moved)
+    fail(
+      `${moved.api.kind} would replace the kind in ${moved.api.apiVersion}, whose CRD would go`,
+      `Give yours another name, or write drop: ['${moved.api.kind}']`,
+    );
   const compositions = declared.map((composition) => withTiers(composition, tiers));
   const rules = merge(base?.rules ?? WORKLOAD_RULES, props.rules?.map(defineRule), ({ name }) => name, drop);
   const kinds = [...compositions.map(({ api }) => api), ...BUILTIN_KINDS];
   const revocationRetentionDays =
     props.revocationRetentionDays ?? base?.revocationRetentionDays ?? DEFAULT_RETENTION_DAYS;
-  const platform: Platform = { compositions, rules, kinds, tiers, revocationRetentionDays, validator: new Validator() };
+  const clusters = props.clusters === undefined ? (base?.clusters ?? {}) : checkedClusters(props.clusters);
+  const platform: Platform = {
+    compositions,
+    rules,
+    kinds,
+    tiers,
+    clusters,
+    cluster: undefined,
+    revocationRetentionDays,
+    validator: new Validator(),
+  };
   checkPlatform(platform, props);
-  return platform;
+  const [name = 'default', other] = Object.keys(clusters);
+  return other ? platform : { ...platform, cluster: deepFreeze({ ...clusters[name], name }) };
 }
+
+function checkedClusters(clusters: Clusters): Clusters {
+  const example = "Write clusters: { eu: { region: 'eu-west' } }";
+  if (!isRecord(clusters) || !Object.values(clusters).every(isRecord))
+    fail('clusters is no map of names to values', example);
+  for (const [name, values] of Object.entries(clusters)) {
+    if (!isDnsLabel(name))
+      fail(`"${name}" is no valid name for a cluster`, 'Use lower-case letters, digits and dashes');
+    if ('name' in values)
+      fail(`the cluster ${name} has a value called name, which is its key`, 'Call it something else');
+  }
+  const copy: Clusters = JSON.parse(JSON.stringify(clusters));
+  return isDeepStrictEqual(copy, clusters)
+    ? copy
+    : fail('a value in clusters is no JSON', 'Use strings, numbers, booleans, lists and maps');
+}
+
+/** The platform as it is on one cluster. Of several, none is guessed. */
+export function onCluster(platform: Platform, name: string | undefined): Platform {
+  if (platform.cluster && (name ?? platform.cluster.name) === platform.cluster.name) return platform;
+  const names = Object.keys(platform.clusters);
+  if (name !== undefined && names.includes(name))
+    return { ...platform, cluster: deepFreeze({ ...platform.clusters[name], name }) };
+  if (names.length === 0) throw new UsageError(`This platform has no clusters, so it has none named ${name}.`);
+  const fault = name === undefined ? 'This platform has several clusters' : `This platform has no cluster ${name}`;
+  throw new UsageError(`${fault}. Pass --cluster with one of ${names.join(', ')}.`);
+}
+
+/** The name under which the install knows its cluster. A platform without `clusters` gives none. */
+export const clusterNameOf = ({ clusters, cluster }: Platform): string | undefined =>
+  Object.keys(clusters).length > 0 ? cluster?.name : undefined;
 
 export function isPlatform(value: unknown): value is Platform {
   return typeof value === 'object' && value !== null && 'validator' in value && 'compositions' in value;

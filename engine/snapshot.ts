@@ -1,6 +1,7 @@
 import { LOCKOUTS, type Lockout } from '../apis/lockout.ts';
 import { markedOwner, type Owner, ownerKey } from '../apis/marks.ts';
 import type { KubeObject, Ref, Resource } from '../apis/object.ts';
+import { POLICIES, type Policy } from '../apis/policy.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../apis/policy-exception.ts';
 import type { Problem } from '../apis/reasons.ts';
 import { allRecords } from '../apis/record.ts';
@@ -44,6 +45,8 @@ export interface Snapshot {
   readonly request: (owner: Owner) => Request | undefined;
   readonly namespace: (name: string) => KubeObject | undefined;
   readonly exceptions: (team: string) => readonly PolicyException[];
+  /** In the order of their names. */
+  readonly policies: () => readonly Policy[];
   /** Those that name this subject, by `subjectKey`. */
   readonly lockouts: (subject: Subject) => readonly Lockout[];
   readonly usage: Budgets['usage'];
@@ -94,6 +97,8 @@ export const INDEXES = {
     isA(REVOCATIONS, object) && mayHoldAnything(object as Revocation)
       ? [subjectKey((object as Revocation).spec.subject), (object as Revocation).spec.namespace]
       : [],
+  /** Every Policy is found under the empty string. */
+  policy: (object: KubeObject): string[] => (isA(POLICIES, object) ? [''] : []),
   /** Of an exception. */
   team: (object: KubeObject): string[] =>
     isA(POLICY_EXCEPTIONS, object) ? [(object as PolicyException).spec.team] : [],
@@ -105,13 +110,19 @@ type Store = Pick<Snapshot, 'get' | 'indexed'>;
 export function lookupsIn({
   get,
   indexed,
-}: Store): Store & Pick<Snapshot, 'team' | 'namespace' | 'exceptions' | 'lockouts' | 'owned' | 'within'> {
+}: Store): Store & Pick<Snapshot, 'team' | 'namespace' | 'exceptions' | 'policies' | 'lockouts' | 'owned' | 'within'> {
   return {
     get,
     indexed,
     team: (name) => get(TEAMS, { name }) as Team | undefined,
     namespace: (name) => get(NAMESPACES, { name }),
     exceptions: (team) => objectsAt({ get }, POLICY_EXCEPTIONS, indexed(POLICY_EXCEPTIONS, 'team', team)),
+    policies: () =>
+      objectsAt(
+        { get },
+        POLICIES,
+        indexed(POLICIES, 'policy', '').toSorted((a, b) => (a.name < b.name ? -1 : 1)),
+      ),
     lockouts: (subject) => objectsAt({ get }, LOCKOUTS, indexed(LOCKOUTS, 'subject', subjectKey(subject))),
     owned: (type, key) => indexed(type, 'owner', key),
     within: (type, namespace) => indexed(type, 'namespace', namespace),

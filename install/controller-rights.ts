@@ -5,6 +5,7 @@ import { crdName } from '../apis/crd.ts';
 import { LOCKOUTS } from '../apis/lockout.ts';
 import { RBAC_PREFIX, SERVICE_ACCOUNT, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import type { Resource } from '../apis/object.ts';
+import { POLICIES } from '../apis/policy.ts';
 import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
 import type { RbacRule } from '../apis/rbac.ts';
 import {
@@ -41,8 +42,8 @@ export function controllerRules(platform: Platform): RbacRule[] {
   const bindable = [TEAM_ROLES.owner, CONTAINMENT_ROLE, ...compositions.flatMap(({ roles }) => Object.values(roles))];
   return [
     ...on([...READ, 'patch'], apis),
-    ...on(READ, [TEAMS, LOCKOUTS, POLICY_EXCEPTIONS]),
-    ...allow(['patch'], byGroup([...apis, TEAMS, LOCKOUTS, POLICY_EXCEPTIONS], '/status')),
+    ...on(READ, [TEAMS, LOCKOUTS, POLICIES, POLICY_EXCEPTIONS]),
+    ...allow(['patch'], byGroup([...apis, TEAMS, LOCKOUTS, POLICIES, POLICY_EXCEPTIONS], '/status')),
     ...on([...READ, 'create', 'delete'], [REVOCATIONS]),
     ...on([...READ, 'create', 'patch', 'delete'], [NAMESPACES, ROLE_BINDINGS, ...created]),
     ...on([...READ, 'delete'], retired),

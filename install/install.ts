@@ -5,12 +5,12 @@ import { Crd } from '../apis/crd.ts';
 import { ANNOTATIONS, SYSTEM_NAMESPACE } from '../apis/marks.ts';
 import type { KubeObject } from '../apis/object.ts';
 import { NAMESPACES } from '../apis/resources.ts';
-import { type Platform, placesElsewhere } from '../engine/platform.ts';
+import { clusterNameOf, type Platform, placesElsewhere } from '../engine/platform.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { noteGuard, WorkloadPolicies } from './admission.ts';
 import { ControllerRights } from './controller-rights.ts';
 import { Guard } from './guard.ts';
-import { kindsAnnotation } from './kinds.ts';
+import { kindsAnnotation } from './installed.ts';
 import { Roles } from './roles.ts';
 import { Workload, type WorkloadProps } from './workload.ts';
 
@@ -31,6 +31,7 @@ export class Install extends Chart {
   constructor(scope: Construct, id: string, props: InstallProps) {
     super(scope, id, { labels: { 'app.kubernetes.io/part-of': 'berth' } });
     const { platform, image = `berth:${manifest.version}`, replicas = 2 } = props;
+    const cluster = clusterNameOf(platform);
     new k8s.KubeNamespace(this, 'namespace', {
       metadata: {
         name: SYSTEM_NAMESPACE,
@@ -38,6 +39,7 @@ export class Install extends Chart {
         annotations: {
           [ANNOTATIONS.retentionDays]: String(platform.revocationRetentionDays),
           ...kindsAnnotation(platform),
+          ...(cluster && { [ANNOTATIONS.cluster]: cluster }),
           ...(props.noPods && { [ANNOTATIONS.noPods]: 'true' }),
         },
       },
@@ -48,7 +50,7 @@ export class Install extends Chart {
     new Guard(this, 'guard-policies', platform);
     new WorkloadPolicies(this, 'workload-policies', platform);
     noteGuard(this);
-    if (props.deployed !== false) new Workload(this, 'controller-workload', { ...props, image, replicas });
+    if (props.deployed !== false) new Workload(this, 'controller-workload', { ...props, image, replicas, cluster });
   }
 }
 

@@ -1,7 +1,9 @@
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
+import { LOCKOUTS } from '../apis/lockout.ts';
 import { RBAC_PREFIX } from '../apis/marks.ts';
 import type { Resource } from '../apis/object.ts';
+import { POLICIES } from '../apis/policy.ts';
 import type { RbacRule } from '../apis/rbac.ts';
 import {
   ADMISSION_BINDINGS,
@@ -101,6 +103,11 @@ export class Roles extends Construct {
       ...allow(READ, { core: ['events'] }),
     ];
     this.#role(TEAM_ROLES.owner, owner, [TEAM_ROLES.owner]);
+
+    new k8s.KubeClusterRole(this, 'security', {
+      metadata: { name: `${RBAC_PREFIX}security` },
+      rules: allow([...READ, ...WRITE], byGroup([POLICIES, LOCKOUTS])),
+    });
 
     // Read-only roles for `berth review`, `berth plan` and `berth import`. They are bound to nobody, and read no Secret.
     const children = [...childResources(platform), ...placesElsewhere(platform)].filter(

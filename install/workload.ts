@@ -10,6 +10,7 @@ export interface WorkloadProps {
   readonly bundle: string;
   readonly image: string;
   readonly replicas: number;
+  readonly cluster?: string;
 }
 
 export const DEPLOYMENT_NAME = 'berth';
@@ -24,7 +25,7 @@ const PART_BYTES = 200_000;
 
 /** The controller's Deployment, which runs the stock image on the platform's bundle. */
 export class Workload extends Construct {
-  constructor(scope: Construct, id: string, { bundle, image, replicas }: WorkloadProps) {
+  constructor(scope: Construct, id: string, { bundle, image, replicas, cluster }: WorkloadProps) {
     super(scope, id);
     if (Buffer.byteLength(bundle) > BUNDLE_BYTES) {
       throw new PlatformError('The bundle', 'it is over the limit of 1 MB', 'Import fewer or smaller packages');
@@ -40,7 +41,7 @@ export class Workload extends Construct {
       return { configMap: { name } };
     });
     new k8s.KubeDeployment(this, 'deployment', {
-      metadata: { ...metadata, annotations: { [REVISION_ANNOTATION]: revisionOf(bundle) } },
+      metadata: { ...metadata, annotations: { [REVISION_ANNOTATION]: revisionOf(bundle, cluster) } },
       spec: {
         replicas,
         selector,
@@ -61,7 +62,7 @@ export class Workload extends Construct {
                 labelSelector: selector,
               },
             ],
-            containers: [container(image)],
+            containers: [container(image, cluster)],
             volumes: [{ name: 'platform', projected: { sources } }],
           },
         },
@@ -84,7 +85,7 @@ function partsOf(text: string): string[] {
   return [characters.slice(0, half), characters.slice(half)].flatMap((part) => partsOf(part.join('')));
 }
 
-function container(image: string): k8s.Container {
+function container(image: string, cluster: string | undefined): k8s.Container {
   const probe = (path: string): k8s.Probe => ({
     httpGet: { path, port: k8s.IntOrString.fromString('http') },
     timeoutSeconds: 5,
@@ -93,7 +94,14 @@ function container(image: string): k8s.Container {
   return {
     name: 'controller',
     image,
-    args: ['controller', '--platform', `${BUNDLE_FOLDER}/${BUNDLE_FILE}`, '--listen', `:${PORT}`],
+    args: [
+      'controller',
+      '--platform',
+      `${BUNDLE_FOLDER}/${BUNDLE_FILE}`,
+      '--listen',
+      `:${PORT}`,
+      ...(cluster ? ['--cluster', cluster] : []),
+    ],
     ports: [{ name: 'http', containerPort: PORT }],
     // Three minutes, so that a short outage of the API server does not restart every replica.
     livenessProbe: { ...probe('/healthz'), periodSeconds: 15, failureThreshold: 12 },

@@ -33,3 +33,8 @@ export async function forEach(
   };
   await Promise.all((namespaces && namespaces.size <= FEW_NAMESPACES ? [...namespaces] : [undefined]).map(list));
 }
+
+/** What came of a command's work on one cluster. `cluster` is unset if that is the only one. */
+export type OfCluster<T> =
+  | { readonly cluster?: string; readonly value: T; readonly error?: undefined }
+  | { readonly cluster: string; readonly value?: undefined; readonly error: string };

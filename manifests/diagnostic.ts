@@ -34,6 +34,7 @@ export const CHECKS = {
   composition: 'The composition renders the request.',
   gate: 'A request stays within its namespace and its declared kinds and roles.',
   link: 'A linked environment exists, and both sides allow the link.',
+  policy: "A Policy's expressions fit the platform's schemas.",
   exception: 'A PolicyException can take effect.',
   lifetime: 'A request or a grant has not already ended.',
 } as const;

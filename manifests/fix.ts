@@ -52,7 +52,8 @@ function fixFile(kinds: readonly Kind[], file: string): Fix | undefined {
     return {
       file,
       renamed: 0,
-      obstacle: 'Renaming would change something else too, as through a YAML alias. Rename it by hand.',
+      obstacle:
+        'Renaming would change something else too, as through a YAML alias or an empty key of the new name. Rename it by hand.',
     };
   try {
     writeFileSync(file, fixed);

@@ -10,3 +10,6 @@ export function messageOf(error: unknown): string {
 export function notInstalled(server: string): UsageError {
   return new UsageError(`Berth is not installed at ${server}: see berth manifests.`);
 }
+
+/** What a command was asked about is not in the cluster. Of several clusters, another may have it. */
+export class NotHere extends UsageError {}

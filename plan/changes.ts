@@ -2,9 +2,12 @@ import type { Reason } from '../apis/reasons.ts';
 import type { Withholding } from '../apis/revocation.ts';
 import type { Subject } from '../apis/subject.ts';
 import type { NetworkChange } from '../engine/network/paths.ts';
+import type { OfCluster } from '../kube/listing.ts';
 
 /** Whose change it is, as `Environment payments/checkout`, and in which namespace. */
 export interface Whose {
+  /** Set where several clusters are planned. */
+  readonly cluster?: string;
   readonly owner: string;
   readonly namespace: string;
 }
@@ -78,6 +81,8 @@ export type Plan = { readonly [Section in keyof Changes]: (Whose & Changes[Secti
   readonly unread: readonly string[];
   /** The kinds that hold namespaces in scope, and that this platform lacks. */
   readonly unknownKinds: readonly string[];
+  /** Of several clusters, those that could not be read. */
+  readonly unreadClusters?: readonly { readonly cluster: string; readonly error: string }[];
   /** How many errors the files have. The objects that they concern are planned as they are in the cluster. */
   readonly invalid?: number;
 };
@@ -86,6 +91,32 @@ export const SECTIONS = ['access', 'network', 'deletions', 'objects', 'verdicts'
 
 export function noChanges(): Changes {
   return { access: [], network: [], deletions: [], objects: [], verdicts: [] };
+}
+
+/** One plan for all the clusters, with its cluster on each change. */
+export function combined(outcomes: readonly OfCluster<Plan>[]): Plan {
+  const [first] = outcomes;
+  if (first?.value && first.cluster === undefined) return first.value;
+  const plans = outcomes.flatMap(({ value }) => value ?? []);
+  const rows = <Row>(pick: (plan: Plan) => readonly Row[]) =>
+    outcomes.flatMap(({ cluster, value }) => (value ? pick(value).map((row) => ({ cluster, ...row })) : []));
+  const sum = (figure: 'considered' | 'alreadyStalled'): number =>
+    plans.reduce((total, plan) => total + plan[figure], 0);
+  return {
+    access: rows((plan) => plan.access),
+    containment: rows((plan) => plan.containment),
+    network: rows((plan) => plan.network),
+    deletions: rows((plan) => plan.deletions),
+    objects: rows((plan) => plan.objects),
+    verdicts: rows((plan) => plan.verdicts),
+    considered: sum('considered'),
+    alreadyStalled: sum('alreadyStalled'),
+    unread: [...new Set(plans.flatMap(({ unread }) => unread))],
+    unknownKinds: [...new Set(plans.flatMap(({ unknownKinds }) => unknownKinds))],
+    unreadClusters: outcomes.flatMap((outcome) =>
+      outcome.error === undefined ? [] : { cluster: outcome.cluster, error: outcome.error },
+    ),
+  };
 }
 
 export const FAILURES = {

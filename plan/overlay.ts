@@ -3,6 +3,7 @@ import { LOCKOUTS, type Lockout } from '../apis/lockout.ts';
 import { type Owner, ownerKey, ownerOf } from '../apis/marks.ts';
 import { isRecord, type KubeObject } from '../apis/object.ts';
 import { formatPath, type Path, valueAt } from '../apis/path.ts';
+import { POLICIES, type Policy } from '../apis/policy.ts';
 import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
 import { renameFields } from '../apis/renames.ts';
 import type { Request } from '../apis/request.ts';
@@ -10,6 +11,7 @@ import { isA } from '../apis/resources.ts';
 import { findCondition } from '../apis/status.ts';
 import { TEAMS, type Team } from '../apis/team.ts';
 import { formatTime } from '../apis/time.ts';
+import { remarksOnPolicy } from '../check/remarks.ts';
 import type { Fleet } from '../engine/fleet.ts';
 import { inputsOf } from '../engine/inputs.ts';
 import { ChangeSet } from '../engine/lifecycle/change-set.ts';
@@ -70,11 +72,13 @@ export function overlay(fleet: Fleet, { applied, deleted, pruned }: Edits): Over
     const { object } = manifest;
     const live = fleet.get(object, object.metadata);
     const frozen = state === 'valid' && live ? immutableChanges(fleet, object, live) : [];
-    diagnostics.push([...remarks, ...frozen].map((remark) => diagnose(manifest, remark)));
+    diagnostics.push(
+      [...remarks, ...frozen, ...faultsIfPolicy(fleet, object, state)].map((remark) => diagnose(manifest, remark)),
+    );
     if (state === 'valid' && frozen.length === 0 && apply(fleet, object, live)) changed.push(object, live ?? object);
   }
   const lockouts = changed.filter((object) => isA(LOCKOUTS, object)).map(({ metadata }) => metadata.name);
-  const everyone = lockouts.length > 0;
+  const everyone = lockouts.length > 0 || changed.some((object) => isA(POLICIES, object));
   const wholeTeams = new Set(changed.flatMap((object) => teamsReachedBy(object, fleet)));
   const isReached = reach(fleet, named);
   return {
@@ -102,6 +106,10 @@ function apply(fleet: Fleet, object: KubeObject, live: KubeObject | undefined): 
   const metadata = { ...live?.metadata, name, namespace, labels, annotations, generation };
   fleet.put({ ...object, metadata, status: live?.status });
   return changed;
+}
+
+function faultsIfPolicy({ platform }: Fleet, object: KubeObject, state: Admission['state']): Remark[] {
+  return state === 'valid' && isA(POLICIES, object) ? remarksOnPolicy(object as Policy, platform) : [];
 }
 
 function immutableChanges({ platform }: Fleet, object: KubeObject, live: KubeObject): Remark[] {

@@ -2,6 +2,7 @@ import { LOCKOUTS } from '../apis/lockout.ts';
 import { MANAGED } from '../apis/marks.ts';
 import type { KubeObject, Resource } from '../apis/object.ts';
 import { valueAt } from '../apis/path.ts';
+import { POLICIES } from '../apis/policy.ts';
 import { POLICY_EXCEPTIONS } from '../apis/policy-exception.ts';
 import {
   isA,
@@ -17,6 +18,7 @@ import { TEAMS } from '../apis/team.ts';
 import { ownOrForeign, sealedChild, withoutManagers } from '../controller/watch/projections.ts';
 import { Fleet } from '../engine/fleet.ts';
 import { childResources, type Platform, placesElsewhere } from '../engine/platform.ts';
+import { Discovery } from '../kube/discovery.ts';
 import { isApiError } from '../kube/errors.ts';
 import { forEach, type Session } from '../kube/listing.ts';
 import { notInstalled } from '../output/errors.ts';
@@ -42,10 +44,19 @@ export async function readFleet(reading: Reading, now: number): Promise<Fleet> {
     }
   };
   await read(TEAMS);
+  // An install from before Policies gives no right to list them, and the server checks rights first.
+  const policies = (await new Discovery(reading.client).resolve(POLICIES.apiVersion, POLICIES.kind, reading.signal))
+    ? [POLICIES]
+    : [];
   await Promise.all(
-    [POLICY_EXCEPTIONS, LOCKOUTS, NAMESPACES, STORAGE_CLASSES, ...platform.compositions.map(({ api }) => api)].map(
-      read,
-    ),
+    [
+      ...policies,
+      POLICY_EXCEPTIONS,
+      LOCKOUTS,
+      NAMESPACES,
+      STORAGE_CLASSES,
+      ...platform.compositions.map(({ api }) => api),
+    ].map(read),
   );
   return fleet;
 }

@@ -1,3 +1,5 @@
+import { failRender } from '../engine/deadline.ts';
+
 /**
  * What a platform's code could read that differs between a laptop and the controller. Its bundle gets stand-ins that fail
  * while it renders, and work as usual otherwise, as an outside system needs. This finds mistakes, and is no sandbox.
@@ -33,7 +35,7 @@ export function guarded(
 ): { globals: Record<string, unknown>; require: Require } {
   const refuse = (source: Source): void => {
     if (mustBePure())
-      throw new Error(`This depends on ${source}, so it would differ in the controller. ${INSTEAD[source]}.`);
+      failRender(new Error(`This depends on ${source}, so it would differ in the controller. ${INSTEAD[source]}.`));
   };
   const trapped = <T extends object>(call: T, source: Source, self?: object, isPure = (_: unknown[]) => false): T =>
     new Proxy(call, {
@@ -63,7 +65,7 @@ export function guarded(
   };
   const trapping = <T extends object>(target: T, source: Source, names = /^[a-z]/): T =>
     view(target, (member, name) => {
-      if (name === 'promises' && member) return trapping(member, source, names);
+      if ((name === 'promises' || name === 'webcrypto') && member) return trapping(member, source, names);
       return typeof member === 'function' && names.test(name) ? trapped(member, source, target) : undefined;
     });
 

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import type { Platform } from '../engine/platform.ts';
+import { clusterNameOf, onCluster, type Platform } from '../engine/platform.ts';
 import { DEFAULT_BUNDLE, partName, revisionOf } from '../install/revision.ts';
 import { UsageError } from '../output/errors.ts';
 import { type Bundle, placesOf, run } from './bundle.ts';
@@ -30,6 +30,13 @@ export async function loadPlatform(file?: string): Promise<LoadedPlatform> {
     files: bundle.files,
     placesOf: (error) => placesOf(error, bundle),
   };
+}
+
+/** Loads a platform, as it is on one of its clusters. */
+export async function loadOnCluster(options: { platform?: string; cluster?: string }): Promise<LoadedPlatform> {
+  const loaded = await loadPlatform(options.platform);
+  const platform = onCluster(loaded.platform, options.cluster);
+  return { ...loaded, platform, revision: revisionOf(loaded.bundle, clusterNameOf(platform)) };
 }
 
 async function bundleOf(named: string): Promise<Bundle> {

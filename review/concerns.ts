@@ -9,6 +9,11 @@ interface Meaning {
 
 /** What a review can draw attention to, most pressing first. `--fail-on` takes these names. */
 export const CONCERNS = {
+  unread: {
+    severity: 'high',
+    title: 'A cluster that could not be read',
+    remedy: 'Check its context, and review again.',
+  },
   access: {
     severity: 'high',
     title: 'Can still get in',

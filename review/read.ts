@@ -5,7 +5,7 @@ import * as kinds from '../apis/resources.ts';
 import { TOKEN_TYPE } from '../apis/resources.ts';
 import { TEAMS } from '../apis/team.ts';
 import { type AdmissionSpec, compileAdmission, WORKLOAD_POLICY } from '../engine/workloads/policy.ts';
-import { installedKinds } from '../install/kinds.ts';
+import { installedKinds } from '../install/installed.ts';
 import { CONTENTS } from '../install/reviewed.ts';
 import { Discovery } from '../kube/discovery.ts';
 import { ignoring } from '../kube/errors.ts';

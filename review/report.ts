@@ -7,7 +7,10 @@ import type { Concern, Severity } from './concerns.ts';
 
 /** What `berth review` found. Every format is made from this alone, and `-o json` prints it. */
 export interface Report {
+  /** The API server's address or, in a report of several clusters, their names. */
   readonly cluster: string;
+  /** Only in a report of several. Each line then has its `cluster`. */
+  readonly clusters?: readonly { readonly name: string; readonly server?: string; readonly error?: string }[];
   readonly generatedAt: string;
   readonly scope: Scope;
   /** The apiVersion of each kind of request. */

@@ -1,5 +1,6 @@
 import { describeOwner } from '../apis/marks.ts';
 import { describeSubject, subjectParts } from '../apis/subject.ts';
+import { clusterOf } from './clusters.ts';
 import type { Section } from './concerns.ts';
 import type { AccessLine, ManagedObject, Origin, Report, RetainedLine, RevocationLine, Scope } from './report.ts';
 
@@ -166,7 +167,14 @@ export const SHEETS: { readonly [S in Section]: Sheet<Item<S>> } = {
 
 export function rowsOf<S extends Section>(section: S, items: readonly Item<S>[]): string[][] {
   const sheet: Sheet<Item<S>> = SHEETS[section];
-  return items.flatMap((item) => sheet.rows(item)).map((row) => row.map((cell) => String(cell ?? '')));
+  return items.flatMap((item) => {
+    const cluster = clusterOf(item);
+    return sheet.rows(item).map((row) => [...(cluster ? [cluster] : []), ...row.map((cell) => String(cell ?? ''))]);
+  });
+}
+
+export function columnsOf(section: Section, { clusters }: Report): readonly string[] {
+  return clusters ? ['Cluster', ...SHEETS[section].columns] : SHEETS[section].columns;
 }
 
 /** The sections that a report of this scope has. */

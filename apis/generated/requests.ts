@@ -29,6 +29,19 @@ export class Team extends cdk8s.ApiObject {
     }
 }
 
+export interface PolicyProps {
+    /** The name is required: one made from the construct's path would change when the code moves. */
+    readonly metadata: cdk8s.ApiObjectMetadata & { readonly name: string };
+    readonly spec: PolicyInput;
+}
+
+/** A rule in CEL, which applies beside the platform's own. It needs no release of the platform. */
+export class Policy extends cdk8s.ApiObject {
+    constructor(scope: constructs.Construct, id: string, props: PolicyProps) {
+        super(scope, id, { ...props, apiVersion: 'berth.dev/v1alpha1', kind: 'Policy' });
+    }
+}
+
 export interface PolicyExceptionProps {
     /** The name is required: one made from the construct's path would change when the code moves. */
     readonly metadata: cdk8s.ApiObjectMetadata & { readonly name: string };
@@ -202,9 +215,38 @@ export interface components {
                 };
             };
         };
+        /** @description What must hold, and what to say where it does not. */
+        PolicyInput: {
+            /**
+             * @description What it is asked about: each grant, the request as a whole, or each object that the request renders.
+             * @enum {string}
+             */
+            judges: "Grant" | "Request" | "Object";
+            /** @description The kinds of request that it judges, such as Environment. Without it, all. */
+            kinds?: string[];
+            /** @description CEL that says whether it applies. Without it, always. */
+            when?: string;
+            /** @description CEL that must be true. */
+            require: string;
+            /**
+             * @description With Warn, it only reports.
+             * @default Deny
+             * @enum {string}
+             */
+            mode?: "Deny" | "Warn";
+            /**
+             * Format: date-time
+             * @description It warns until this time, and denies from then on.
+             */
+            warnUntil?: string;
+            /** @description What is wrong, for the request's author. */
+            message: string;
+            /** @description What the author can do about it. */
+            remedy?: string;
+        };
         /** @description What is waived, for whom, why, and until when. */
         PolicyExceptionInput: {
-            /** @description The rule to waive. */
+            /** @description The rule or the Policy to waive. */
             rule: string;
             /** @description The team whose requests it covers. */
             team: string;
@@ -263,5 +305,6 @@ export type $defs = Record<string, never>;
 export type operations = Record<string, never>;
 export type EnvironmentInput = components['schemas']['EnvironmentInput'];
 export type TeamInput = components['schemas']['TeamInput'];
+export type PolicyInput = components['schemas']['PolicyInput'];
 export type PolicyExceptionInput = components['schemas']['PolicyExceptionInput'];
 export type LockoutInput = components['schemas']['LockoutInput'];

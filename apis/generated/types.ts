@@ -355,9 +355,78 @@ export interface components {
                 at: string;
             };
         };
+        /** @description What must hold, and what to say where it does not. */
+        PolicySpec: {
+            /**
+             * @description What it is asked about: each grant, the request as a whole, or each object that the request renders.
+             * @enum {string}
+             */
+            judges: "Grant" | "Request" | "Object";
+            /** @description The kinds of request that it judges, such as Environment. Without it, all. */
+            kinds?: string[];
+            /** @description CEL that says whether it applies. Without it, always. */
+            when?: string;
+            /** @description CEL that must be true. */
+            require: string;
+            /**
+             * @description With Warn, it only reports.
+             * @default Deny
+             * @enum {string}
+             */
+            mode: "Deny" | "Warn";
+            /**
+             * Format: date-time
+             * @description It warns until this time, and denies from then on.
+             */
+            warnUntil?: string;
+            /** @description What is wrong, for the request's author. */
+            message: string;
+            /** @description What the author can do about it. */
+            remedy?: string;
+        };
+        /**
+         * @description What Berth last observed.
+         * @default {}
+         */
+        PolicyStatus: {
+            /**
+             * @description The generation last acted on.
+             * @default -1
+             */
+            observedGeneration: number;
+            /** @description Ready, with Reconciling (wait) or Stalled (act) while it is False; or Expired. */
+            conditions?: {
+                /** @description Ready, Reconciling, Stalled or Expired. Other controllers may add their own. */
+                type: string;
+                /**
+                 * @description Whether the condition holds.
+                 * @enum {string}
+                 */
+                status: "True" | "False" | "Unknown";
+                /** @description Why, as one word from a closed list. */
+                reason?: string;
+                /** @description The cause and the next step. */
+                message?: string;
+                /** @description The generation that this condition describes. */
+                observedGeneration?: number;
+                /**
+                 * Format: date-time
+                 * @description Since when it has held.
+                 */
+                lastTransitionTime?: string;
+            }[];
+            /** @description Whether its expressions fit the platform's schemas. */
+            compiled?: boolean;
+            /** @description How many requests it denies, in whole or in a grant. */
+            denied?: number;
+            /** @description How many requests it warns. */
+            warned?: number;
+            /** @description How many requests it fails on as it runs. Those get nothing new. */
+            failed?: number;
+        };
         /** @description What is waived, for whom, why, and until when. */
         PolicyExceptionSpec: {
-            /** @description The rule to waive. */
+            /** @description The rule or the Policy to waive. */
             rule: string;
             /** @description The team whose requests it covers. */
             team: string;
@@ -617,6 +686,8 @@ export type EnvironmentSpec = components['schemas']['EnvironmentSpec'];
 export type RequestStatus = components['schemas']['RequestStatus'];
 export type TeamSpec = components['schemas']['TeamSpec'];
 export type TeamStatus = components['schemas']['TeamStatus'];
+export type PolicySpec = components['schemas']['PolicySpec'];
+export type PolicyStatus = components['schemas']['PolicyStatus'];
 export type PolicyExceptionSpec = components['schemas']['PolicyExceptionSpec'];
 export type PolicyExceptionStatus = components['schemas']['PolicyExceptionStatus'];
 export type LockoutSpec = components['schemas']['LockoutSpec'];

@@ -12,7 +12,8 @@ export function formatReport(results: readonly CheckResult[], paint: Paint): str
   return `${[...results.flatMap((result) => section(result, paint)), '', summary].join('\n')}\n`;
 }
 
-function section({ check, diagnoses, skipped }: CheckResult, paint: Paint): string[] {
+function section({ cluster, diagnoses, skipped, ...result }: CheckResult, paint: Paint): string[] {
+  const check = cluster ? `${printable(cluster)}: ${result.check}` : result.check;
   if (skipped) return [`${paint('yellow', 'skip')}  ${check}: ${printable(skipped)}`];
   if (diagnoses.length === 0) return [`${paint('green', 'ok  ')}  ${check}`];
   const lines = [...Map.groupBy(diagnoses, ({ code }) => code).values()].flatMap((group) => listing(group, paint));

@@ -90,9 +90,11 @@ function section<T>(
   paint: Paint,
 ): string[] {
   if (items.length === 0) return [];
-  const entries = items.map((item) => ({ ...entryOf(item), owner: item.owner }));
+  const entries = items.map((item) => ({ ...entryOf(item), owner: item.owner, cluster: item.cluster }));
   const equal = [
-    ...Map.groupBy(entries, ({ sign, title, details }) => JSON.stringify([sign, title, details])).values(),
+    ...Map.groupBy(entries, ({ sign, title, details, cluster }) =>
+      JSON.stringify([sign, title, details, cluster]),
+    ).values(),
   ];
   const lines = [...Map.groupBy(equal, ownersOf)].flatMap(([owners, groups]) => [
     `  ${printable(owners)}`,
@@ -106,10 +108,14 @@ function section<T>(
   return [paint('bold', heading), ...lines, ''];
 }
 
-function ownersOf(entries: readonly { owner: string }[]): string {
-  return some(
-    entries.map(({ owner }) => owner),
-    OWNERS_NAMED,
+function ownersOf(entries: readonly Omit<Whose, 'namespace'>[]): string {
+  const cluster = entries[0]?.cluster;
+  return (
+    (cluster ? `${cluster}: ` : '') +
+    some(
+      entries.map(({ owner }) => owner),
+      OWNERS_NAMED,
+    )
   );
 }
 
@@ -143,6 +149,9 @@ function summary(plan: Plan): string[] {
     .map(([items, noun, verb]) => count(items.length, noun) + verb);
   return [
     `Planned ${count(considered, 'request')}: ${told.join(', ') || 'no changes'}.`,
+    ...(plan.unreadClusters ?? []).map(
+      ({ cluster }) => `Not planned, since it could not be read: the cluster ${printable(cluster)}.`,
+    ),
     ...(invalid
       ? [`Left out: what the API server would refuse, with ${count(invalid, 'error')}. See berth check.`]
       : []),

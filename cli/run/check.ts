@@ -2,7 +2,9 @@ import { statSync } from 'node:fs';
 import type { KubeObject } from '../../apis/object.ts';
 import { type CheckReport, examine } from '../../check/examine.ts';
 import { renderedObjects } from '../../check/judgement.ts';
+import { testPolicies } from '../../check/policy-tests.ts';
 import type { ChangeSet } from '../../engine/lifecycle/change-set.ts';
+import { isError } from '../../manifests/diagnostic.ts';
 import { fixFiles } from '../../manifests/fix.ts';
 import { placeOf, readManifests } from '../../manifests/read.ts';
 import { paintFor } from '../../output/colour.ts';
@@ -86,4 +88,15 @@ function examineWithProgress<Kept>(
   const report = examine(platform, contents, { now: Date.now(), namespace, describe, keep, observed });
   line.done();
   return report;
+}
+
+export async function test(paths: readonly string[], options: FileOptions): Promise<number> {
+  const { platform, contents } = await readFiles(paths, options);
+  const { policies, cases, diagnostics } = testPolicies(platform, contents, Date.now());
+  requireSome(paths, 'Policy to test', policies, diagnostics);
+  const paint = paintFor(process.stdout);
+  const errors = diagnostics.filter(isError).length;
+  const summary = `Tested ${count(policies, 'Policy', 'Policies')} on ${count(cases, 'request')}: ${errors > 0 ? count(errors, 'error') : 'no problems'}.\n`;
+  process.stdout.write([...diagnostics.map((diagnostic) => diagnosticText(diagnostic, paint)), summary].join('\n'));
+  return exitCodeOf(contents, diagnostics);
 }

@@ -10,7 +10,7 @@ import type { Screen } from '../../local/dev/rows.ts';
 import { startSupervisor } from '../../local/supervisor.ts';
 import { UsageError } from '../../output/errors.ts';
 import { shellWord } from '../../output/text.ts';
-import { type LoadedPlatform, loadPlatform } from '../../platform/load.ts';
+import { type LoadedPlatform, loadOnCluster } from '../../platform/load.ts';
 import { createScreen } from '../print/dev.ts';
 import type { GlobalOptions } from '../session.ts';
 import { requireSome } from './files.ts';
@@ -22,7 +22,7 @@ export async function dev(path: string, options: DevOptions & GlobalOptions): Pr
   const { context } = options;
   checkTarget(options);
   if (!existsSync(path)) throw new UsageError(`There is no folder "${path}".`);
-  const loaded = await loadPlatform(options.platform);
+  const loaded = await loadOnCluster(options);
   if (options.once) {
     const { objects, diagnostics } = await readFolder(path, loaded.platform, options);
     const ours = objects.filter((object) => loaded.platform.kinds.some((kind) => isA(kind, object)));

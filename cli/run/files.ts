@@ -4,7 +4,7 @@ import { type Diagnostic, isError } from '../../manifests/diagnostic.ts';
 import type { Contents } from '../../manifests/manifests.ts';
 import { readManifests } from '../../manifests/read.ts';
 import { UsageError } from '../../output/errors.ts';
-import { loadPlatform } from '../../platform/load.ts';
+import { type LoadedPlatform, loadOnCluster } from '../../platform/load.ts';
 import type { GlobalOptions } from '../session.ts';
 
 export interface FileOptions extends GlobalOptions {
@@ -18,8 +18,13 @@ export interface Files {
   describe(cause: unknown): string;
 }
 
-export async function readFiles(paths: readonly string[], options: FileOptions): Promise<Files> {
-  const { platform, placesOf } = await loadPlatform(options.platform);
+/** A command that reaches a cluster passes `loaded`, and learns there which one it is. */
+export async function readFiles(
+  paths: readonly string[],
+  options: FileOptions,
+  loaded?: LoadedPlatform,
+): Promise<Files> {
+  const { platform, placesOf } = loaded ?? (await loadOnCluster(options));
   const describe = (cause: unknown): string => {
     if (!(cause instanceof Error)) return inspect(cause);
     const inner = cause.cause instanceof Error ? [`Caused by ${cause.cause}`] : [];

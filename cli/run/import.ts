@@ -1,11 +1,10 @@
-import type { Draft } from '../../adopt/draft.ts';
-import { draftAll } from '../../adopt/draft.ts';
+import { type Draft, draftAll } from '../../adopt/draft.ts';
 import { UNDECIDED } from '../../apis/undecided.ts';
+import { platformOn } from '../../install/installed.ts';
 import { count, printable, toJson, wrap } from '../../output/text.ts';
 import { toYaml } from '../../output/yaml.ts';
 import { loadPlatform } from '../../platform/load.ts';
-import type { GlobalOptions } from '../session.ts';
-import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
+import { ASK_FOR_REVIEWER, type GlobalOptions, withSession } from '../session.ts';
 
 interface ImportOptions extends GlobalOptions {
   readonly tier?: string;
@@ -15,7 +14,9 @@ interface ImportOptions extends GlobalOptions {
 export async function runImport(names: readonly string[], options: ImportOptions): Promise<void> {
   const { platform } = await loadPlatform(options.platform);
   const task = { name: 'read the cluster', ifForbidden: ASK_FOR_REVIEWER };
-  const drafts = await withSession(options, task, (session) => draftAll({ ...session, platform }, names, options));
+  const drafts = await withSession(options, task, async (session) =>
+    draftAll({ ...session, platform: await platformOn(session, platform, options.cluster) }, names, options),
+  );
   process.stdout.write(options.output === 'json' ? toJson({ drafts }) : drafts.map(formatDraft).join('---\n'));
   // On a terminal, the draft's own comments have just shown this summary.
   if (!process.stdout.isTTY) process.stderr.write(summary(drafts));

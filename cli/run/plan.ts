@@ -1,6 +1,7 @@
 import { ownerOf } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
 import type { Fleet } from '../../engine/fleet.ts';
+import { platformOn } from '../../install/installed.ts';
 import { type Admission, admit } from '../../manifests/admission.ts';
 import {
   type Diagnostic,
@@ -13,15 +14,16 @@ import {
 import type { Contents } from '../../manifests/manifests.ts';
 import { placeOf, readManifests } from '../../manifests/read.ts';
 import { paintFor } from '../../output/colour.ts';
-import { UsageError } from '../../output/errors.ts';
+import { NotHere, UsageError } from '../../output/errors.ts';
 import { toJson } from '../../output/text.ts';
-import { FAILURES, type Failure, type Plan } from '../../plan/changes.ts';
+import { combined, FAILURES, type Failure, type Plan } from '../../plan/changes.ts';
 import { forecast } from '../../plan/forecast.ts';
 import { type Overlay, overlay } from '../../plan/overlay.ts';
 import { readFleet } from '../../plan/read.ts';
+import { loadPlatform } from '../../platform/load.ts';
 import { diagnosticText } from '../print/check.ts';
 import { asMarkdown, asText } from '../print/plan.ts';
-import { ASK_FOR_REVIEWER, withSession } from '../session.ts';
+import { ASK_FOR_REVIEWER, anyUnread, onEachCluster } from '../session.ts';
 import { exitCodeOf, type FileOptions, readFiles, requireSome } from './files.ts';
 
 export interface PlanOptions extends FileOptions {
@@ -34,28 +36,36 @@ export interface PlanOptions extends FileOptions {
 
 export async function plan(paths: readonly string[], options: PlanOptions): Promise<number> {
   if (options.prune && paths.length === 0) throw new UsageError('--prune needs the paths that hold all the requests.');
-  const { platform, contents } = await readFiles(paths, options);
+  const { platform, contents } = await readFiles(paths, options, await loadPlatform(options.platform));
   const deleting = await readManifests(options.delete ?? [], { ...options, kinds: platform.kinds });
   const task = { name: 'read the cluster', ifForbidden: ASK_FOR_REVIEWER };
-  const { planned, diagnostics } = await withSession(options, task, async (session) => {
-    const reading = { ...session, platform };
+  const found = new Map<string, Diagnostic>();
+  const outcomes = await onEachCluster(options, task, async (session, cluster) => {
+    const reading = { ...session, platform: await platformOn(session, platform, options.cluster) };
     const fleet = await readFleet(reading, Date.now());
     const namespace = options.namespace ?? session.client.namespace;
-    const deleted = options.delete ? toDelete(fleet, deleting, options.delete, namespace) : [];
+    // Admission fills in defaults and a namespace, so each cluster gets objects of its own.
+    const own = (files: Contents): Contents =>
+      cluster
+        ? { ...files, manifests: files.manifests.map((each) => ({ ...each, object: structuredClone(each.object) })) }
+        : files;
+    const deleted = options.delete ? toDelete(fleet, own(deleting), options.delete, namespace) : [];
     const edits =
       paths.length > 0 || options.delete
-        ? withFiles(fleet, contents, paths, options, namespace, deleted)
+        ? withFiles(fleet, own(contents), paths, options, namespace, deleted)
         : wholeFleet(fleet, options);
-    return { planned: await forecast(reading, fleet, edits), diagnostics: edits.diagnostics };
+    for (const diagnostic of edits.diagnostics) found.set(JSON.stringify(diagnostic), diagnostic);
+    return forecast(reading, fleet, edits);
   });
+  const [planned, diagnostics] = [combined(outcomes), [...found.values()]];
   print(planned, diagnostics, options);
   const failures = (options.failOn ?? []).filter((failure) => FAILURES[failure](planned));
   if (failures.length > 0) process.stderr.write(`Failing on: ${failures.join(', ')}.\n`);
-  return exitCodeOf(contents, diagnostics) || Number(failures.length > 0);
+  return anyUnread(outcomes) ? 2 : exitCodeOf(contents, diagnostics) || Number(failures.length > 0);
 }
 
 function wholeFleet(fleet: Fleet, { namespace }: PlanOptions): Overlay {
-  if (namespace !== undefined && !fleet.team(namespace)) throw new UsageError(`There is no Team ${namespace}.`);
+  if (namespace !== undefined && !fleet.team(namespace)) throw new NotHere(`There is no Team ${namespace}.`);
   return { scope: (owner) => namespace === undefined || owner.team === namespace, diagnostics: [] };
 }
 

@@ -5,6 +5,7 @@ import { UsageError } from '../../output/errors.ts';
 import { writeAll } from '../../output/stream.ts';
 import { count, printable } from '../../output/text.ts';
 import { readAudit } from '../../review/audit-log.ts';
+import { partOf } from '../../review/clusters.ts';
 import { CONCERN_NAMES, CONCERNS, type Concern, SEVERITIES, type Section } from '../../review/concerns.ts';
 import { readEarlier } from '../../review/earlier.ts';
 import { toCsv, toJsonLines } from '../../review/formats/data.ts';
@@ -12,10 +13,11 @@ import { toHtml } from '../../review/formats/html.ts';
 import { toPolicyReports } from '../../review/formats/policy-report.ts';
 import { toTable } from '../../review/formats/table.ts';
 import { buildReport } from '../../review/model/build.ts';
+import { combinedReport } from '../../review/model/combine.ts';
 import { Reader } from '../../review/read.ts';
 import type { Report, Scope } from '../../review/report.ts';
 import { sectionsOf } from '../../review/sheets.ts';
-import { ASK_FOR_REVIEWER, type GlobalOptions, withSession } from '../session.ts';
+import { ASK_FOR_REVIEWER, anyUnread, type GlobalOptions, onEachCluster } from '../session.ts';
 
 const SECOND_LOOK_MS = 2000;
 
@@ -27,16 +29,19 @@ export async function review(options: ReviewOptions): Promise<void> {
   checkSources(options, scope);
   const earlier = against === undefined ? undefined : await readEarlier(against, scope);
   const audit = auditLog && (await readAudit(auditLog, scope.user ?? ''));
-  const report = await settledReport(async () => {
-    const task = { name: 'review the cluster', ifForbidden: ASK_FOR_REVIEWER };
-    const inventory = await withSession(options, task, (session) => new Reader(session, Date.now()).read(scope, audit));
-    if (earlier && earlier.cluster !== inventory.cluster)
-      throw new UsageError(`${against} is a report of ${earlier.cluster}, and this is ${inventory.cluster}.`);
-    return buildReport(inventory, scope, earlier);
+  const task = { name: 'review the cluster', ifForbidden: ASK_FOR_REVIEWER };
+  const outcomes = await onEachCluster(options, task, (session, cluster) => {
+    const before = earlier?.clusters && cluster ? partOf(earlier, cluster, true) : earlier;
+    const { server } = session.client;
+    if (before && before.cluster !== server)
+      throw new UsageError(`${against} is a report of ${before.cluster}, and this is ${server}.`);
+    return settledReport(async () =>
+      buildReport(await new Reader(session, Date.now()).read(scope, audit), scope, before),
+    );
   });
-
+  const report = combinedReport(outcomes, scope, Date.now());
   const failures = report.attention.filter(({ concern }) => failOn.has(concern));
-  process.exitCode = failures.length > 0 ? 1 : 0;
+  process.exitCode = anyUnread(outcomes) ? 2 : Number(failures.length > 0);
   await writeAll(process.stdout, formatted(report, options));
   if (options.output === 'csv' || options.output === 'policyreport') {
     for (const note of report.notes) process.stderr.write(`Note: ${printable(note)}\n`);
@@ -61,7 +66,12 @@ function checkSection({ section, output }: ReviewOptions, scope: Scope): void {
   );
 }
 
-function checkSources({ auditLog, against, failOn, output }: ReviewOptions, { user, at, since, until }: Scope): void {
+function checkSources(
+  { auditLog, against, failOn, output, contexts = [] }: ReviewOptions,
+  { user, at, since, until }: Scope,
+): void {
+  if (auditLog && contexts.length > 1)
+    throw new UsageError('An audit log is of one cluster. Review that alone, or pass the groups with --group.');
   if (auditLog && user === undefined) throw new UsageError('--audit-log is read for one person. Add --user.');
   if (at && (auditLog ?? against ?? failOn ?? since ?? until ?? (output === 'policyreport' || undefined)))
     throw new UsageError(

@@ -207,6 +207,13 @@ async function isCurrent(reconcile: Reconcile, read: Exclude<Read, { of: 'name' 
       if (missed) await caches.lockouts.refresh(missed.metadata, reconcile.signal);
       return !missed;
     }
+    case 'policies': {
+      const { policies } = caches;
+      const listed = await client.list(policies.resource, {}, signal);
+      const unseen = listed.filter((policy) => versionOf(policies.get(policy.metadata)) !== versionOf(policy));
+      await Promise.all(unseen.map(({ metadata }) => policies.refresh(metadata, signal)));
+      return unseen.length === 0;
+    }
     case 'inputs':
       return !reconcile.context.superseded();
   }

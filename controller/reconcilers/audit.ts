@@ -5,6 +5,7 @@ import { followIndirect } from '../../engine/containment/indirect.ts';
 import { ChangeSet } from '../../engine/lifecycle/change-set.ts';
 import { exceptionStatement } from '../../engine/status/exception.ts';
 import { canJudgeLockouts, lockoutStatement } from '../../engine/status/lockout.ts';
+import { policyStatement } from '../../engine/status/policy.ts';
 import { Executor } from '../execute/executor.ts';
 import { Reconcile } from '../reconcile.ts';
 import type { Outcome } from '../runtime/loop.ts';
@@ -37,6 +38,18 @@ export async function reconcileException(
   if (!hasPassed(until, snapshot.now)) report.wakeAt(parseTime(until), 'backlog');
   await publish(reconcile, exceptions, exception, exceptionStatement(exception, services.platform, snapshot, owners));
   return report.outcome;
+}
+
+export async function reconcilePolicy(services: Services, name: string, context: ReconcileContext): Promise<Outcome> {
+  const { policies, requests } = services.caches;
+  const policy = policies.get({ name });
+  const caches = [...requests.values()];
+  if (!policy || caches.some(({ state }) => state.type === 'syncing')) return { type: 'done' };
+  const reconcile = new Reconcile(services, { kind: policy.kind, team: name, name }, context);
+  const tally = (verdict: string): number =>
+    caches.reduce((sum, cache) => sum + cache.refs('verdict', verdict).length, 0);
+  await publish(reconcile, policies, policy, policyStatement(policy, services.platform, tally));
+  return reconcile.report.outcome;
 }
 
 export async function reconcileLockout(services: Services, name: string, context: ReconcileContext): Promise<Outcome> {

@@ -6,6 +6,7 @@ import type { KubeObject, Ref } from '../../apis/object.ts';
 import type { Revocation } from '../../apis/revocation.ts';
 import { subjectKey, subjectsOf } from '../../apis/subject.ts';
 import { carriesGrants, readBinding } from '../../engine/access/bindings.ts';
+import { verdictsOn } from '../../engine/status/policy.ts';
 import type { Loop } from '../runtime/loop.ts';
 import type { Services } from '../services.ts';
 import { onLaterChange } from './triggers.ts';
@@ -15,6 +16,7 @@ export const RETENTION_KEY = '/retention';
 /** Comes before an exception's name. The loop's other keys are the names of Lockouts, which have no slash. */
 export const EXCEPTION_KEY = '/exception/';
 
+export const POLICY_KEY = '/policy/';
 // A Lockout can touch thousands of bindings, so updates to its status are batched at this interval.
 const STATUS_STEP_MS = 250;
 
@@ -74,6 +76,7 @@ export function connectAudit({ caches, clock }: Services, loop: Loop, containmen
         exceptionsOf(metadata.namespace);
     });
   }
+  connectPolicies(caches, soon);
   onLaterChange(caches.teams, ({ metadata }) => exceptionsOf(metadata.name));
   onLaterChange(caches.namespaces, ({ metadata }) => exceptionsOf(metadata.labels?.[LABELS.team]));
   caches.oldestRevocation.onOlder = () => soon(RETENTION_KEY);
@@ -88,6 +91,24 @@ export function connectAudit({ caches, clock }: Services, loop: Loop, containmen
     ))
       if (name === CONTAINMENT_BINDING) containment.enqueue(namespace, 'backlog');
     for (const { metadata } of caches.exceptions.list()) loop.enqueue(EXCEPTION_KEY + metadata.name, 'backlog');
+    for (const { metadata } of caches.policies.list()) loop.enqueue(POLICY_KEY + metadata.name, 'backlog');
     loop.enqueue(RETENTION_KEY, 'backlog');
   };
+}
+
+/** A Policy's status counts the requests' verdicts, and an exception's says whether its rule exists. */
+function connectPolicies(caches: Services['caches'], soon: (key: string) => void): void {
+  onLaterChange(caches.policies, ({ metadata }, before, after, origin) => {
+    if (origin !== 'own') soon(POLICY_KEY + metadata.name);
+    const naming =
+      before && after ? [] : [...caches.exceptions.list()].filter(({ spec }) => spec.rule === metadata.name);
+    for (const exception of naming) soon(EXCEPTION_KEY + exception.metadata.name);
+  });
+  for (const cache of caches.requests.values()) {
+    onLaterChange(cache, (_, before, after) => {
+      const changed = new Set(before && verdictsOn(before)).symmetricDifference(new Set(after && verdictsOn(after)));
+      const names = [...changed].map((verdict) => verdict.slice(verdict.indexOf(' ') + 1));
+      for (const name of names.filter((each) => caches.policies.has({ name: each }))) soon(POLICY_KEY + name);
+    });
+  }
 }

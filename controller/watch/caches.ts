@@ -2,6 +2,7 @@ import { readContainment } from '../../apis/containment.ts';
 import { LOCKOUTS, type Lockout } from '../../apis/lockout.ts';
 import { MANAGED } from '../../apis/marks.ts';
 import type { KubeObject, Ref } from '../../apis/object.ts';
+import { POLICIES, type Policy } from '../../apis/policy.ts';
 import { POLICY_EXCEPTIONS, type PolicyException } from '../../apis/policy-exception.ts';
 import type { Binding, RbacRole } from '../../apis/rbac.ts';
 import type { Request } from '../../apis/request.ts';
@@ -24,6 +25,7 @@ import { carriesGrants, readBinding } from '../../engine/access/bindings.ts';
 import { identitiesOf } from '../../engine/access/reach.ts';
 import { childResources, type Platform, placesElsewhere } from '../../engine/platform.ts';
 import { INDEXES, type Type } from '../../engine/snapshot.ts';
+import { verdictsOn } from '../../engine/status/policy.ts';
 import { Cache, type CacheOptions } from '../../kube/cache.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import {
@@ -66,6 +68,7 @@ const WATCHED_WHOLLY: Readonly<Record<string, (object: KubeObject) => KubeObject
 /** Everything that the controller watches, with the indexes by which a change finds the few keys that it concerns. */
 export class Caches {
   readonly teams: Cache<Team>;
+  readonly policies: Cache<Policy>;
   readonly exceptions: Cache<PolicyException>;
   readonly lockouts: Cache<Lockout>;
   /** Holds only the Revocations that a Lockout caused, or that may have left something behind. */
@@ -87,6 +90,7 @@ export class Caches {
     const { owner, namespace, subject, team } = INDEXES;
     const plain = { project: withoutManagers };
     this.teams = new Cache<Team>(client, TEAMS, { ...plain, indexes: { hosts: INDEXES.hosts } });
+    this.policies = new Cache<Policy>(client, POLICIES, { ...plain, indexes: { policy: INDEXES.policy } });
     this.exceptions = new Cache<PolicyException>(client, POLICY_EXCEPTIONS, { ...plain, indexes: { team } });
     this.lockouts = new Cache<Lockout>(client, LOCKOUTS, {
       ...plain,
@@ -157,6 +161,7 @@ export class Caches {
       namespaces,
       clusterBindings,
       clusterRoles,
+      this.policies,
       this.storageClasses,
     ];
     return [...[...typed, ...this.requests.values()].map(widen), ...this.children.values()];
@@ -213,5 +218,6 @@ const REQUEST_INDEXES = {
   host: ({ metadata, spec }: Request) => (spec?.environment ? [`${metadata.namespace}/${spec.environment}`] : []),
   access: ({ status }: Request) =>
     status?.access?.map(({ state }) => state).filter((state) => state === 'Removing') ?? [],
+  verdict: verdictsOn,
   reason: ({ status }: Request) => [status?.conditions?.[0]?.reason ?? 'Unobserved'],
 };

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ANNOTATIONS, markedOwner, ownerKey, ownerOf, parseOwnerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
+import type { Policy } from '../../apis/policy.ts';
 import { covers, type PolicyException } from '../../apis/policy-exception.ts';
 import { allRecords, dependentRecords, readRecord } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
@@ -11,12 +12,14 @@ import type { Team } from '../../apis/team.ts';
 import { hasPassed, parseTime } from '../../apis/time.ts';
 import { carriesGrants } from '../../engine/access/bindings.ts';
 import { grantKey } from '../../engine/access/grants.ts';
+import { losingAccess } from '../../engine/access/losing.ts';
 import { asksToBeExpired } from '../../engine/lifetime.ts';
 import { viewOf } from '../../engine/rules/judge.ts';
 import { INDEXES } from '../../engine/snapshot.ts';
 import { overlaps } from '../../engine/workloads/hosts.ts';
 import type { Cache } from '../../kube/cache.ts';
 import type { Origin } from '../../kube/mirror.ts';
+import { snapshotOf } from '../reconcile.ts';
 import type { Priority } from '../runtime/queue.ts';
 import type { Services } from '../services.ts';
 import { knowsItsKind } from './caches.ts';
@@ -56,6 +59,13 @@ export class Triggers {
       if (before) this.#excepted(before, 'removal');
       if (after) this.#excepted(after, 'edit');
     });
+    onLaterChange(caches.policies, (_, before, after) => {
+      if (isDeepStrictEqual(before?.spec, after?.spec)) return;
+      if (after) this.#deniedBy([after]);
+      for (const key of caches.namespaces.values('owner')) this.#services.enqueue(key, 'backlog');
+      for (const team of new Set([...caches.requests.values()].flatMap((cache) => [...cache.values('team')])))
+        this.#requests('team', team, 'backlog');
+    });
     onLaterChange(caches.lockouts, (_, before, after) => {
       if (isDeepStrictEqual(before?.spec.subject, after?.spec.subject)) return;
       if (before) this.#naming(before.spec.subject, 'edit');
@@ -75,6 +85,9 @@ export class Triggers {
     if ([...caches.requests.values()].every(knowsItsKind)) rollout.resynced();
     for (const team of caches.teams.list()) enqueue(ownerKey(ownerOf(team)), 'removal');
     for (const { spec } of caches.lockouts.list()) this.#naming(spec.subject, 'removal');
+    this.#deniedBy(
+      [...caches.policies.list()].filter(({ metadata, status }) => status?.observedGeneration !== metadata.generation),
+    );
     this.#wakeSubjects((team, subject) => {
       const listed = caches.teams.get({ name: team });
       const out = listed ? !viewOf(listed).hasMember(subject) : knowsItsKind(caches.teams);
@@ -82,6 +95,15 @@ export class Triggers {
     });
     for (const key of caches.namespaces.values('owner')) enqueue(key, 'backlog');
     for (const key of caches.bindings.values('owner')) enqueue(key, this.#isGone(key) ? 'removal' : 'backlog');
+  }
+
+  /** Puts the requests that these Policies take access from at the front of the queue. */
+  #deniedBy(policies: readonly Policy[]): void {
+    const { caches, enqueue, clock } = this.#services;
+    const snapshot = snapshotOf(this.#services, { kind: '' }, clock.now());
+    const requests = [...caches.requests.values()].flatMap((cache) => [...cache.list()]);
+    for (const request of losingAccess(policies, requests, snapshot))
+      enqueue(ownerKey(ownerOf(request)), 'removal', undefined, 'policy');
   }
 
   /** False until the owner's kind is listed, or every owner would look deleted and delay the real removals. */

@@ -3,6 +3,7 @@ import { LOCKOUTS } from '../../apis/lockout.ts';
 import { ANNOTATIONS, ownerKey } from '../../apis/marks.ts';
 import { nameOf } from '../../apis/object.ts';
 import { formatPath } from '../../apis/path.ts';
+import { POLICIES } from '../../apis/policy.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
 import type { Binding } from '../../apis/rbac.ts';
 import type { Request } from '../../apis/request.ts';
@@ -134,7 +135,7 @@ export function grant(
     if (live && sealedDifferences(object, live).length === 0) continue;
     const bound = new Set(before?.holders.map(({ subject }) => subjectKey(subject)));
     const added = binding.holders.map(({ subject }) => subjectKey(subject)).filter((key) => !bound.has(key));
-    const current = unserved && ![LOCKOUTS, TEAMS, POLICY_EXCEPTIONS].some((type) => snapshot.lags?.(type));
+    const current = unserved && ![LOCKOUTS, TEAMS, POLICIES, POLICY_EXCEPTIONS].some((type) => snapshot.lags?.(type));
     const permits = current ? [] : [rereading(source), ...permitsOf(wanted, added, snapshot)];
     changes.add({
       step: 'grant',
@@ -155,6 +156,7 @@ function permitsOf({ grants, owner: { team } }: WantedAccess, added: readonly st
   const relied = grants.flatMap(({ subject, exception }) => (added.includes(subjectKey(subject)) && exception) || []);
   return [
     { of: 'lockouts', subjects: added },
+    { of: 'policies' },
     reading(TEAMS, { name: team }, snapshot.team(team)),
     ...exceptionReads(snapshot, team, relied),
   ];

@@ -42,6 +42,8 @@ export type Read =
   | { readonly of: 'bindings'; readonly namespace: string }
   /** No Lockout names one of these `subjectKey`s. */
   | { readonly of: 'lockouts'; readonly subjects: readonly string[] }
+  /** The snapshot has every Policy, as it now is. */
+  | { readonly of: 'policies' }
   /** Nothing that concerns the owner has changed since the snapshot. It costs no call. */
   | { readonly of: 'inputs' };
 

@@ -1,6 +1,7 @@
 import { API_VERSION } from '../../apis/kind.ts';
 import { LOCKOUTS } from '../../apis/lockout.ts';
 import { type Owner, ownerKey } from '../../apis/marks.ts';
+import { POLICIES } from '../../apis/policy.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
 import { RECORD_VERSION } from '../../apis/record.ts';
 import type { Request } from '../../apis/request.ts';
@@ -150,7 +151,7 @@ function trustedInputs(builder: DecisionBuilder, platform: Platform, request: Re
   // Another kind that cannot be read matters only if a host that is missing may be of that kind.
   const hostKinds = host && !host.request ? platform.compositions.map(({ api }) => api) : [];
   const served = hostKinds.filter((api) => snapshot.unreadable(api)?.cause !== 'unserved');
-  const types = [TEAMS, POLICY_EXCEPTIONS, LOCKOUTS, request, ...served];
+  const types = [TEAMS, POLICIES, POLICY_EXCEPTIONS, LOCKOUTS, request, ...served];
   if (!types.map((type) => changes.canRead(snapshot, type)).every(Boolean)) return partial();
 
   const rivals = obstacle ? [namespace, owner.team, ...longerTeamNames(owner)] : [];

@@ -1,6 +1,7 @@
 import { crdName } from '../../apis/crd.ts';
 import { ownerOf } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
+import { POLICIES } from '../../apis/policy.ts';
 import { POLICY_EXCEPTIONS } from '../../apis/policy-exception.ts';
 import type { OwnerRecord } from '../../apis/record.ts';
 import { DEFAULT_TIER, higherTier, type Request } from '../../apis/request.ts';
@@ -85,7 +86,7 @@ function judgeDeletion(
   if (definition?.metadata.deletionTimestamp || teamNamespace?.metadata.deletionTimestamp) {
     return retain("The request went with its CRD or its team's namespace, which nobody meant to take the data along.");
   }
-  const policies = [TEAMS, POLICY_EXCEPTIONS];
+  const policies = [TEAMS, POLICIES, POLICY_EXCEPTIONS];
   if (policies.some((type) => snapshot.unreadable(type)?.cause === 'unserved'))
     return retain('Berth is being uninstalled.');
   if (!policies.every((type) => changes.canRead(snapshot, type)) || snapshot.source === 'partial' || snapshot.backoff) {
@@ -101,7 +102,7 @@ function judgeDeletion(
   if (denial) return retain(`${denial.rule}: ${denial.message}`);
   for (const { until } of findings) changes.wakeAt(parseTime(until));
   const waivers = findings.flatMap(({ exception }) => exception ?? []);
-  return { type: 'destroy', confirm: [...confirm, ...exceptionReads(snapshot, team, waivers)] };
+  return { type: 'destroy', confirm: [...confirm, { of: 'policies' }, ...exceptionReads(snapshot, team, waivers)] };
 }
 
 /**

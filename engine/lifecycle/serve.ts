@@ -13,8 +13,11 @@ import type { Inputs } from '../inputs.ts';
 import { asksToBeExpired, filedKey } from '../lifetime.ts';
 import { closeNetwork } from '../network/closing.ts';
 import { loosenings } from '../objects/loosening.ts';
+import { readinessOf } from '../objects/readiness.ts';
 import { type Accepted, recordedGuardrails } from '../render/acceptance.ts';
-import { childKey, type Refused } from '../render/child.ts';
+import { type Child, childKey, type Refused } from '../render/child.ts';
+import { awaitsAddress } from '../render/observed.ts';
+import { rulesIn } from '../rules/policy.ts';
 import type { Snapshot, Type } from '../snapshot.ts';
 import { sharePullSecrets } from '../workloads/pull-secrets.ts';
 import { asEnforced } from '../workloads/quota.ts';
@@ -99,7 +102,9 @@ function awaitWave(changes: ChangeSet, evaluation: Evaluation, wanted: WantedAcc
   const message = 'A platform change will reach this request with its wave. An edit to its spec brings it at once.';
   if (!wave.wasReady) changes.report({ reason: 'WaitingForRollout', message });
 
-  const grantRuleFailed = platform.rules.some(({ name, grant }) => grant && failed.some(({ rule }) => rule === name));
+  const grantRuleFailed = rulesIn(platform, snapshot).some(
+    ({ name, grant }) => grant && failed.some(({ rule }) => rule === name),
+  );
   if (grantRuleFailed) revokeUnextended(changes, inputs, wanted);
   else revoke(changes, wanted, snapshot);
   keepClosed(changes, inputs, false);
@@ -247,8 +252,14 @@ function prune(changes: ChangeSet, inputs: Inputs, { children, record, seen }: A
       destroy: false,
     });
   }
-  // What depends on an observed object may be missing from the render only because that object is.
-  const incomplete = children.some(({ object, observed }) => observed && !seen.get(childKey(object)));
+  // What depends on an observed object may be missing from the render only because that is missing, or not ready yet.
+  const isPending = ({ object, readiness = {} }: Child): boolean => {
+    const live = inputs.snapshot.get(object, object.metadata);
+    const unready =
+      live && !isGuardrail(live) && readinessOf(live, readiness, inputs.snapshot.hasStatus?.(live)) !== 'ready';
+    return !seen.get(childKey(object)) || Boolean(unready) || awaitsAddress(live);
+  };
+  const incomplete = children.some((child) => child.observed && isPending(child));
   const dropped = [
     ...childrenOf(changes, site, types, rendered),
     ...childrenElsewhere(changes, inputs.snapshot, record, rendered),

@@ -217,7 +217,7 @@ export function closedNetworkOf(changes: ChangeSet, platform: Platform, claim: C
   const restoring = restoreEndsAt(snapshot, record.owner);
   changes.wakeAt(restoring);
   // Closing on a wrong guess could not be undone, since no request is left to open the path again.
-  if (!api || restoring || snapshot.backoff || snapshot.unreadable(POLICY_EXCEPTIONS) || snapshot.unreadable(TEAMS)) {
+  if (!api || restoring || snapshot.backoff || [POLICY_EXCEPTIONS, TEAMS].some(snapshot.unreadable)) {
     changes.wakeAt(snapshot.backoff?.until);
     return { record, findings: [] };
   }

@@ -2,6 +2,7 @@ import { digest } from '../../apis/digest.ts';
 import { LIMITS } from '../../apis/limits.ts';
 import { markedOwner, ownerKey } from '../../apis/marks.ts';
 import type { KubeObject } from '../../apis/object.ts';
+import { valueAt } from '../../apis/path.ts';
 import type { OwnerRecord } from '../../apis/record.ts';
 import { isA, isSealed, SECRETS, typeOf } from '../../apis/resources.ts';
 import { formatTime } from '../../apis/time.ts';
@@ -90,4 +91,11 @@ export function restlessness({ record, request }: Inputs, next: OwnerRecord): Re
   if ((next.rerenders?.count ?? 0) <= LIMITS.rerenders) return undefined;
   const retryAt = Date.parse(record?.rerenders?.at ?? '') + RETRY_MS;
   return { type: 'refused', problem: { reason: 'CompositionFailed', message: neverSettles(request.kind) }, retryAt };
+}
+
+/** A load balancer counts as ready at once, though its address comes later. */
+export function awaitsAddress(live: KubeObject | undefined): boolean {
+  const balanced =
+    live?.kind === 'Ingress' || (live?.kind === 'Service' && valueAt(live, ['spec', 'type']) === 'LoadBalancer');
+  return balanced && valueAt(live, ['status', 'loadBalancer', 'ingress', 0]) === undefined;
 }

@@ -83,7 +83,7 @@ function compose(inputs: Inputs, standIns: StandIns, { observed, seen }: Observe
 }
 
 function contextOf(
-  { request, owner, team, namespace, tier = DEFAULT_TIER, tierName = tier, composition }: Inputs,
+  { request, owner, team, namespace, tier = DEFAULT_TIER, tierName = tier, cluster, composition }: Inputs,
   chart: RequestChart,
   { references: secrets }: StandIns,
   outside: Map<ApiObject, Child['outside']>,
@@ -95,6 +95,7 @@ function contextOf(
     namespace,
     tier,
     tierName,
+    cluster,
     secrets,
     provision(system, props) {
       refuseUnknownOptions('provision()', props, ['secretName', 'rotation', 'settings']);

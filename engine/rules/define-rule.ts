@@ -1,3 +1,4 @@
+import type { Cluster } from '../../apis/cluster.ts';
 import type { TeamSpec } from '../../apis/generated/types.ts';
 import { isDnsLabel } from '../../apis/names.ts';
 import type { NamedPeers } from '../../apis/network-policy.ts';
@@ -41,6 +42,7 @@ interface SharedContext {
   /** That tier as the platform names it. */
   readonly tierName: string;
   readonly team: TeamView;
+  readonly cluster: Cluster;
   /** The time of this evaluation. The rule is not run again merely because time passes. */
   readonly now: number;
 }

@@ -12,6 +12,7 @@ import type { Accepted } from '../render/acceptance.ts';
 import { workloadObjections } from '../workloads/judge.ts';
 import type { GrantContext, Objection, RequestContext, Rule, TeamView } from './define-rule.ts';
 import { type Finding, weigh } from './findings.ts';
+import { rulesIn } from './policy.ts';
 
 export type Input = 'team' | 'host' | 'record';
 
@@ -118,10 +119,11 @@ export function withUnknown<T extends object>(known: T, fields: readonly string[
 }
 
 function sharedContext(inputs: Inputs, tier: Tier | undefined): Omit<GrantContext, 'grant'> {
-  const { request, team, snapshot, record } = inputs;
+  const { request, team, snapshot, record, cluster } = inputs;
   const view = team && viewOf(team);
   return {
     request,
+    cluster,
     now: snapshot.now,
     get tier() {
       return tier ?? unknown('host');
@@ -141,7 +143,9 @@ function extend<Base extends object, Own extends object>(base: Base, own: Own): 
 }
 
 function rulesFor({ platform, request, snapshot }: Inputs, type: 'grant' | 'request' | 'workload'): Rule[] {
-  const rules = platform.rules.filter((rule) => rule[type] && (rule.kinds?.includes(request.kind) ?? true));
+  const rules = rulesIn(platform, snapshot).filter(
+    (rule) => rule[type] && (rule.kinds?.includes(request.kind) ?? true),
+  );
   return rules.filter(({ name }) => !snapshot.backoff?.loopingRules.includes(name));
 }
 

@@ -9,6 +9,7 @@ import { ChangeSet } from '../lifecycle/change-set.ts';
 import { claimsOf } from '../lifecycle/objects.ts';
 import { closedNetworkOf } from '../lifecycle/teardown.ts';
 import type { Platform } from '../platform.ts';
+import { rulesIn } from '../rules/policy.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { isAboutWorkloads, waiversOf } from '../workloads/allowances.ts';
 import type { Statement } from './owner.ts';
@@ -23,13 +24,14 @@ export interface Flaw {
 }
 
 /** Why an exception that the API server accepts can never apply on this platform. */
-export function flawsOf({ spec }: PolicyException, platform: Platform): Flaw[] {
+export function flawsOf({ spec }: PolicyException, platform: Platform, snapshot: Snapshot): Flaw[] {
+  const rules = rulesIn(platform, snapshot);
   const unknown = (field: 'rule' | 'kind', message: string, names: string[]): Flaw[] => {
     const value = spec[field];
     const remedy = didYouMean(value, names) ?? `These can: ${names.join(', ')}.`;
     return value === undefined || names.includes(value) ? [] : [{ field, message, remedy }];
   };
-  const rule = platform.rules.find(({ name }) => name === spec.rule);
+  const rule = rules.find(({ name }) => name === spec.rule);
   const whole = {
     field: 'subject',
     message: `The rule ${spec.rule} judges whole requests, so this waives nothing.`,
@@ -37,7 +39,7 @@ export function flawsOf({ spec }: PolicyException, platform: Platform): Flaw[] {
   };
   return [
     ...unknown('rule', `No rule named ${spec.rule} can be waived.`, [
-      ...new Set([...platform.rules.map(({ name }) => name), ...Object.keys(QUOTA_WAIVERS)]),
+      ...new Set([...rules.map(({ name }) => name), ...Object.keys(QUOTA_WAIVERS)]),
     ]),
     ...unknown(
       'kind',
@@ -69,7 +71,7 @@ export function exceptionStatement(
       .flatMap((claim) => closedNetworkOf(new ChangeSet(owner), platform, claim).findings)
       .some((finding) => finding.exception === metadata.name);
   const waives = covered.filter(dependsOnIt).map(describeOwner).sort();
-  const warnings = flawsOf(exception, platform).map(({ message, remedy }) => `${message} ${remedy}`);
+  const warnings = flawsOf(exception, platform, snapshot).map(({ message, remedy }) => `${message} ${remedy}`);
   if (!snapshot.team(spec.team)) warnings.push(`There is no Team ${spec.team}.`);
   else if (spec.request !== undefined && covered.length === 0)
     warnings.push(`Team ${spec.team} has no ${spec.kind ?? 'request'} named ${spec.request}.`);

@@ -9,6 +9,7 @@ import { readManifests } from '../../manifests/read.ts';
 export interface DevOptions {
   readonly platform?: string;
   readonly namespace?: string;
+  readonly cluster?: string;
   readonly once?: boolean;
   readonly timeout: number;
   readonly exclude?: readonly string[];

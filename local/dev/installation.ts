@@ -3,7 +3,9 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { resourceNamed, typeOf } from '../../apis/resources.ts';
+import { clusterNameOf } from '../../engine/platform.ts';
 import { hostNamespaces, installObjects } from '../../install/install.ts';
+import { platformOn } from '../../install/installed.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import manifest from '../../package.json' with { type: 'json' };
@@ -48,6 +50,7 @@ export class Installation {
     const { platform, revision, bundle } = loaded;
     this.revision = undefined;
     const { local } = this.#cluster;
+    if (!local) await platformOn({ client: this.#client, signal }, platform, clusterNameOf(platform));
     const objects = installObjects({ platform, bundle, deployed: false, noPods: local !== undefined });
     for (const object of [...(local ? hostNamespaces(platform) : []), ...objects]) {
       await this.#client.apply(resourceNamed(typeOf(object)), object, { manager: MANAGER, force: true }, signal);
@@ -65,7 +68,8 @@ export class Installation {
     await this.#controller?.stop();
     const { args: login, env } = await this.#cluster.controllerLogin(this.#supervisor.directory);
     await writeFile(join(this.#supervisor.directory, 'platform.cjs'), bundle);
-    const args = [PROGRAM, 'controller', ...login, '--platform=platform.cjs'];
+    const name = clusterNameOf(platform);
+    const args = [PROGRAM, 'controller', ...login, '--platform=platform.cjs', ...(name ? ['--cluster', name] : [])];
     this.#controller = this.#supervisor.run(process.execPath, args, { name: 'controller', env, stopSignal: 'TERM' });
     this.#controller.crashed.then(this.#events.onCrash);
     this.revision = revision;

@@ -3,13 +3,11 @@ import { NAMESPACES } from '../../apis/resources.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { isError } from '../../manifests/diagnostic.ts';
 import { messageOf } from '../../output/errors.ts';
-import { type LoadedPlatform, loadPlatform } from '../../platform/load.ts';
+import { type LoadedPlatform, loadOnCluster } from '../../platform/load.ts';
 import { type Changes, watchChanges } from './changes.ts';
-import type { DevOptions } from './folder.ts';
-import { type Folder, readFolder } from './folder.ts';
+import { type DevOptions, type Folder, readFolder } from './folder.ts';
 import type { Installation } from './installation.ts';
-import type { Screen, View } from './rows.ts';
-import { rowsOf } from './rows.ts';
+import { rowsOf, type Screen, type View } from './rows.ts';
 import { Sync, type Unapplied } from './sync.ts';
 
 export interface Setting {
@@ -109,7 +107,7 @@ export class DevLoop {
     const { options, installation, screen, signal } = this.#setting;
     let next = code;
     try {
-      const loaded = await loadPlatform(options.platform);
+      const loaded = await loadOnCluster(options);
       if (loaded.files.join() !== this.#loaded.files.join()) {
         next = await this.#watch(loaded.files);
         await code.close();

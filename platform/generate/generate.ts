@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { Clusters } from '../../apis/cluster.ts';
 import { editorSchema } from '../../apis/json-schema.ts';
 import { type Kind, versionOf } from '../../apis/kind.ts';
 import { groupOf } from '../../apis/object.ts';
@@ -32,7 +33,7 @@ export async function generate(options: GenerateOptions, print: (line: string) =
   const kinds = platform.kinds.filter(({ kind }) => !shipped.includes(kind));
   const out = options.out ?? join(dirname(options.platform ?? '.'), 'generated');
   const docs = options.docs ?? join(out, 'reference');
-  const parts = await Promise.all(options.only.map((part) => filesOf(part, kinds, out, docs)));
+  const parts = await Promise.all(options.only.map((part) => filesOf(part, kinds, platform.clusters, out, docs)));
   const stale = parts.flatMap((files) => [...files]).filter(([path, content]) => read(path) !== content);
 
   const foreign = stale.find(([path]) => read(path)?.includes(NOTICE) === false);
@@ -54,11 +55,17 @@ export async function generate(options: GenerateOptions, print: (line: string) =
   return 0;
 }
 
-async function filesOf(part: Part, kinds: readonly Kind[], out: string, docs: string): Promise<Files> {
+async function filesOf(
+  part: Part,
+  kinds: readonly Kind[],
+  clusters: Clusters,
+  out: string,
+  docs: string,
+): Promise<Files> {
   const filed = kinds.filter((kind) => kind !== REVOCATIONS);
   switch (part) {
     case 'types':
-      return new Map([[join(out, 'types.ts'), await generateTypes(kinds)]]);
+      return new Map([[join(out, 'types.ts'), await generateTypes(kinds, clusters)]]);
     case 'constructs':
       return new Map([[join(out, 'requests.ts'), await generateConstructs(filed)]]);
     case 'openapi':

@@ -1,4 +1,5 @@
 import openapiTS, { astToString, type OpenAPITSOptions, type SchemaObject } from 'openapi-typescript';
+import { type Clusters, schemaOfValues } from '../../apis/cluster.ts';
 import { toJsonSchema } from '../../apis/json-schema.ts';
 import { asStored, documentSchema, type Kind, VERSION } from '../../apis/kind.ts';
 import type { JsonSchema, Schema } from '../../apis/schema.ts';
@@ -55,13 +56,17 @@ function pathsOf({ apiVersion, kind, plural, scope }: Kind): object {
 }
 
 /** TypeScript for each kind's spec, as `<Kind>Spec`, and for the statuses. A field with a default is never absent. */
-export async function generateTypes(kinds: readonly Kind[]): Promise<string> {
+export async function generateTypes(kinds: readonly Kind[], clusters: Clusters = {}): Promise<string> {
   const schemas = new Map<string, Schema>();
   for (const { kind, scope, spec, status } of kinds) {
     schemas.set(`${kind}Spec`, spec);
     if (status) schemas.set(scope === 'Namespaced' ? 'RequestStatus' : `${kind}Status`, status);
   }
-  return `// ${NOTICE}\n\n${await declarations(schemas)}`;
+  const values = Object.values(clusters);
+  if (values.length > 0) schemas.set('ClusterValues', schemaOfValues(values));
+  const merged =
+    values.length > 0 ? "\ndeclare module 'berth' {\n    interface Cluster extends ClusterValues {}\n}\n" : '';
+  return `// ${NOTICE}\n\n${await declarations(schemas)}${merged}`;
 }
 
 /** A cdk8s construct for each kind, for teams that write their requests in code. Defaults may be left out. */

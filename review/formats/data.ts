@@ -1,9 +1,8 @@
 import { stringify } from 'csv-stringify/sync';
 import { printable } from '../../output/text.ts';
-import type { Section } from '../concerns.ts';
-import { SECTIONS } from '../concerns.ts';
+import { SECTIONS, type Section } from '../concerns.ts';
 import type { Report } from '../report.ts';
-import { rowsOf, SHEETS } from '../sheets.ts';
+import { columnsOf, rowsOf } from '../sheets.ts';
 
 const OPTIONS = { quoted: true, quoted_empty: true, escape_formulas: true, record_delimiter: 'windows' } as const;
 
@@ -12,7 +11,7 @@ const HIDDEN_FORMULA = /(^ +|;[ "]*)(?=[=+\-@])/g;
 const inert = (cell: string): string => printable(cell).replace(HIDDEN_FORMULA, "$1'");
 
 export function* toCsv(report: Report, section: Section = 'access'): Generator<string> {
-  yield stringify([[...SHEETS[section].columns]], OPTIONS);
+  yield stringify([[...columnsOf(section, report)]], OPTIONS);
   for (const item of report[section]) {
     const rows = rowsOf(section, [item]).map((row) => row.map(inert));
     yield stringify(rows, OPTIONS);

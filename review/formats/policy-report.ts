@@ -2,6 +2,7 @@ import { API_VERSION } from '../../apis/kind.ts';
 import { type Owner, ownerKey } from '../../apis/marks.ts';
 import { printable } from '../../output/text.ts';
 import { toYaml } from '../../output/yaml.ts';
+import { clusterOf } from '../clusters.ts';
 import { CONCERNS } from '../concerns.ts';
 import type { Attention, Report } from '../report.ts';
 
@@ -21,14 +22,16 @@ interface Result {
  */
 export function* toPolicyReports({ attention, namespaces, generatedAt, kinds }: Report): Generator<string> {
   const common = { source: 'berth', timestamp: { seconds: Date.parse(generatedAt) / 1000, nanos: 0 } };
-  const teams = namespaces.filter(({ request }) => request.kind === 'Team').map(({ name }) => name);
-  const homes = new Set(teams);
+  const homes = new Set(namespaces.filter(({ request }) => request.kind === 'Team').map(({ name }) => name));
   const homeOf = (request?: Owner): string => (request && homes.has(request.team) ? request.team : '');
-  const flagged = new Set(attention.map(({ request }) => request && ownerKey(request)));
-  const clean = namespaces.filter(({ request }) => !flagged.has(ownerKey(request)));
-  const results = new Map(['', ...teams].map((home): [string, Result[]] => [home, []]));
-  for (const item of attention) results.get(homeOf(item.request))?.push({ ...common, ...resultOf(item, kinds) });
-  for (const { request } of clean) results.get(homeOf(request))?.push({ ...common, ...passOf(request, kinds) });
+  const keyOf = (line: { request?: Owner }): string => `${clusterOf(line)} ${line.request && ownerKey(line.request)}`;
+  const flagged = new Set(attention.map(keyOf));
+  const clean = namespaces.filter((place) => !flagged.has(keyOf(place)));
+  const results = new Map(['', ...homes].map((home): [string, Result[]] => [home, []]));
+  for (const item of attention)
+    results.get(homeOf(item.request))?.push({ ...common, ...onCluster(item, resultOf(item, kinds)) });
+  for (const place of clean)
+    results.get(homeOf(place.request))?.push({ ...common, ...onCluster(place, passOf(place.request, kinds)) });
   for (const [home, all] of results) {
     for (let part = 0; part === 0 || part * RESULTS_PER_REPORT < all.length; part++) {
       const some = all.slice(part * RESULTS_PER_REPORT, (part + 1) * RESULTS_PER_REPORT);
@@ -67,6 +70,11 @@ function resultOf(
     ...(request && { resources: [referenceTo(request, kinds)] }),
     properties: { remedy: CONCERNS[concern].remedy, ...(namespace && { namespace }) },
   };
+}
+
+function onCluster(line: object, result: Result): Result {
+  const cluster = clusterOf(line);
+  return cluster ? { ...result, properties: Object.assign({ cluster }, result.properties) } : result;
 }
 
 function passOf(request: Owner, kinds: Report['kinds']): Result {

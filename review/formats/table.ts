@@ -4,7 +4,7 @@ import { type Cell, GAP, table } from '../../output/table.ts';
 import { count, printable, wrap } from '../../output/text.ts';
 import type { Section } from '../concerns.ts';
 import type { ManagedObject, Report } from '../report.ts';
-import { describeScope, type Item, isContested, isRoutine, rowsOf, SHEETS, sectionsOf } from '../sheets.ts';
+import { columnsOf, describeScope, type Item, isContested, isRoutine, rowsOf, SHEETS, sectionsOf } from '../sheets.ts';
 
 const STYLES = new Map<string, Style>([
   ...['high', 'Residual', 'deny'].map((word) => [word, 'red'] as const),
@@ -30,7 +30,8 @@ export function* toTable(report: Report, { paint, width }: TableStyle, only?: Se
   const title = [`Review of ${report.cluster} at ${report.generatedAt}`, ...describeScope(report.scope)].join(', ');
   yield `${paint('bold', printable(title))}\n`;
   for (const section of only ? [only] : sectionsOf(report.scope)) {
-    const { title, columns, empty } = SHEETS[section];
+    const { title, empty } = SHEETS[section];
+    const columns = columnsOf(section, report);
     const { items, routine } = only ? { items: report[section], routine: '' } : withoutRoutine(report, section);
     const left = report[section].length - items.length;
     yield `\n${paint(['bold', 'underline'], title)}\n`;

@@ -1,6 +1,6 @@
 import { describeSubject } from '../../apis/subject.ts';
 import { formatTime } from '../../apis/time.ts';
-import { UsageError } from '../../output/errors.ts';
+import { NotHere } from '../../output/errors.ts';
 import { sortedBy } from '../../output/text.ts';
 import { SECTIONS } from '../concerns.ts';
 import type { Inventory } from '../inventory.ts';
@@ -100,5 +100,5 @@ function requireSomething({ owners, revocations }: Inventory, focus: Focus): voi
   if (known.some((owner) => focus.covers(owner))) return;
   const { team, request } = focus.scope;
   const what = request === undefined ? `Team ${team}` : `request ${team ? `${team}/` : ''}${request}`;
-  throw new UsageError(`There is no ${what}, and no Revocation names one.`);
+  throw new NotHere(`There is no ${what}, and no Revocation names one.`);
 }

@@ -19,7 +19,7 @@ const DAY_MS = 86_400_000;
 const WRITE_DELAY_MS = 60_000;
 
 /** The sections that two reports are compared by. */
-export type Comparable = Pick<Report, ChangeLine['section'] | 'generatedAt' | 'cluster' | 'scope'>;
+export type Comparable = Pick<Report, ChangeLine['section'] | 'generatedAt' | 'cluster' | 'clusters' | 'scope'>;
 
 const DESCRIPTIONS: { readonly [S in ChangeLine['section']]: (line: Report[S][number]) => string } = {
   access: (line) =>

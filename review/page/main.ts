@@ -1,3 +1,4 @@
+import { partOf } from '../clusters.ts';
 import type { Section } from '../concerns.ts';
 import type { PageData, Report } from '../report.ts';
 import { SHEETS, sectionsOf } from '../sheets.ts';
@@ -15,12 +16,22 @@ const TYPING_PAUSE_MS = 120;
 
 /** The sections that are more than a table. */
 const PICTURES: Partial<Record<Section, (view: View) => Child>> = {
-  attention: (view) => [attentionList(view), fleetMap(view)],
-  access: accessMatrix,
-  network: networkPicture,
+  attention: (view) => [attentionList(view), byCluster(view, 'namespaces', fleetMap)],
+  access: (view) => byCluster(view, 'access', accessMatrix),
+  network: (view) => byCluster(view, 'network', networkPicture),
   revocations: revocationTimeline,
   fields: fieldOwnership,
 };
+
+/** Clusters can have namespaces of one name, so each gets a picture of its own. */
+function byCluster(view: View, list: 'namespaces' | Section, draw: (view: View) => Child): Child {
+  if (!view.report.clusters) return draw(view);
+  return view.report.clusters.map(({ name }) => {
+    const report = partOf(view.report, name);
+    const picture = report[list].length > 0 && draw({ ...view, report });
+    return picture && [h('h3', 'cluster', `Cluster ${name}`), picture];
+  });
+}
 
 function readReport(): Report {
   const { patterns, fields, ...rest }: PageData = JSON.parse(document.getElementById('report')?.textContent ?? '');

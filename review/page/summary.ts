@@ -1,4 +1,5 @@
 import { subjectKey } from '../../apis/subject.ts';
+import { clusterOf } from '../clusters.ts';
 import { CONCERNS, SEVERITIES } from '../concerns.ts';
 import type { Place, Report } from '../report.ts';
 import { describeScope, sectionsOf } from '../sheets.ts';
@@ -13,6 +14,8 @@ const SMALL_FLEET = 24;
 const pressingIn = ({ attention }: Report): number => attention.filter(({ severity }) => severity === 'high').length;
 
 export function verdictOf(report: Report): string {
+  const unread = report.clusters?.filter(({ error }) => error !== undefined).map(({ name }) => name) ?? [];
+  if (unread.length > 0) return `Incomplete: ${unread.join(', ')} could not be read`;
   if (report.scope.at) return `Access on ${day(report.scope.at)}`;
   if (pressingIn(report) > 0) return `${plural(pressingIn(report), 'thing needs', 'things need')} action`;
   return report.attention.length > 0 ? 'Nothing is urgent' : 'Nothing needs attention';
@@ -55,8 +58,8 @@ export function attentionList(view: View): Child {
   const rows = [...Map.groupBy(view.report.attention, ({ concern }) => concern)].map(([concern, items]) => {
     const { severity, title, remedy } = CONCERNS[concern];
     const list = h('ul');
-    const more = paged(view, list, items, FIRST_ITEMS[severity], ({ about, message }) =>
-      h('li', {}, h('strong', {}, about), ' ', message),
+    const more = paged(view, list, items, FIRST_ITEMS[severity], (item) =>
+      h('li', {}, h('strong', {}, [clusterOf(item), item.about].filter(Boolean).join(': ')), ' ', item.message),
     );
     const tally = h('span', `count ${severity}`, `${number(items.length)} ${severity}`);
     // Low-severity items start collapsed, so that they do not crowd out the others.

@@ -1,6 +1,6 @@
 import { CAUSES, HOLDINGS } from '../../apis/revocation.ts';
 import type { Section } from '../concerns.ts';
-import { type Item, isRoutine, rowsOf, SHEETS } from '../sheets.ts';
+import { columnsOf, type Item, isRoutine, rowsOf, SHEETS } from '../sheets.ts';
 import { type Child, day, h, number, plural } from './dom.ts';
 import { paged, type View } from './view.ts';
 
@@ -44,9 +44,8 @@ const MEANINGS: Partial<Record<Section, Readonly<Record<string, string>>>> = {
 };
 const EXPLAINED = ['Outcome', 'Cause', 'State', 'Could hold', 'Hold'];
 
-function glossary<S extends Section>(section: S, items: readonly Item<S>[]): Child {
+function glossary<S extends Section>(section: S, columns: readonly string[], items: readonly Item<S>[]): Child {
   const meanings = Object.entries(MEANINGS[section] ?? {});
-  const { columns } = SHEETS[section];
   const cells =
     meanings.length > 0
       ? rowsOf(section, items).flatMap((row) => row.filter((_, at) => EXPLAINED.includes(columns[at] ?? '')))
@@ -59,7 +58,8 @@ function glossary<S extends Section>(section: S, items: readonly Item<S>[]): Chi
 }
 
 export function sheetTable<S extends Section>(view: View, section: S, items: readonly Item<S>[]): Child {
-  const { columns, title } = SHEETS[section];
+  const { title } = SHEETS[section];
+  const columns = columnsOf(section, view.report);
   const body = h('tbody');
   const more = paged(view, body, items, FIRST_ROWS, (item) =>
     rowsOf(section, [item]).map((row) => {
@@ -80,7 +80,7 @@ export function sheetTable<S extends Section>(view: View, section: S, items: rea
   );
   const header = columns.map((column) => column !== 'Type' && h('th', { scope: 'col' }, column));
   const table = h('table', { class: 'sheet', 'aria-label': title }, h('thead', {}, h('tr', {}, header)), body);
-  return h('div', 'card', h('div', 'scroll', table), more, glossary(section, items));
+  return h('div', 'card', h('div', 'scroll', table), more, glossary(section, columns, items));
 }
 
 /** A table behind a heading that opens it. It is drawn only when opened. */

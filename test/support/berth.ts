@@ -6,7 +6,7 @@ import { REVOCATIONS } from '../../apis/revocation.ts';
 import { hostNamespaces, installObjects } from '../../install/install.ts';
 import { Cache } from '../../kube/cache.ts';
 import { KubeClient } from '../../kube/client.ts';
-import { loadPlatform } from '../../platform/load.ts';
+import { loadOnCluster } from '../../platform/load.ts';
 import { adminOf } from './admin.ts';
 import { startTestCluster } from './cluster.ts';
 import { startProxy } from './proxy.ts';
@@ -28,6 +28,8 @@ interface Options {
   pods?: 'run' | 'awaited';
   /** The API server knows the user `AUDITED`, and writes audit.log into the cluster's folder. */
   audited?: boolean;
+  /** Which of the platform's clusters this is. */
+  name?: string;
 }
 
 export type Berth = Awaited<ReturnType<typeof startBerth>>;
@@ -52,6 +54,7 @@ export async function startBerth({
   guard = true,
   pods,
   audited,
+  name,
 }: Options = {}) {
   const cluster = await startTestCluster({ pods: pods === 'run', audited });
   const proxy = await startProxy(cluster);
@@ -75,7 +78,7 @@ export async function startBerth({
 
   /** Applies a platform's install, as GitOps would. Controllers that start afterwards run its bundle. */
   async function install(file = platform) {
-    const loaded = await loadPlatform(resolve(ROOT, file));
+    const loaded = await loadOnCluster({ platform: resolve(ROOT, file), cluster: name });
     bundle = join(cluster.directory, `${loaded.revision}.cjs`);
     writeFileSync(bundle, loaded.bundle);
     const objects = installObjects({ ...loaded, deployed: pods !== 'run' || !controller, noPods: !pods });
@@ -99,7 +102,16 @@ export async function startBerth({
   /** Resolves once it listens. Pass `args: []` for leader election, and `kubeconfig` for another route or user. */
   async function startController(options: { args?: string[]; kubeconfig?: string } = {}) {
     const { args = ['--no-leader-election'] } = options;
-    const flags = ['--platform', bundle, '--listen', '127.0.0.1:0', '--log-level', 'trace', ...args];
+    const flags = [
+      '--platform',
+      bundle,
+      '--listen',
+      '127.0.0.1:0',
+      '--log-level',
+      'trace',
+      ...args,
+      ...(name ? ['--cluster', name] : []),
+    ];
     const process_ = start(process.execPath, [
       CLI,
       'controller',

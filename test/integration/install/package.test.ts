@@ -111,6 +111,19 @@ test("installed from the tarball, the company's example type-checks and becomes 
   expect(output).toContain('4 of 4 Ready.');
 });
 
+test("installed from the tarball, a cluster's values are typed", { timeout: SLOW }, async () => {
+  const guide = readFileSync(join(ROOT, 'docs/clusters.md'), 'utf8');
+  const [, config] = /^```ts.*\n([\s\S]*?)^```$/m.exec(guide);
+  const folder = join(fromTarball, 'clusters');
+  const compilerOptions = { target: 'ESNext', module: 'Preserve', strict: true, noEmit: true, skipLibCheck: true };
+  writeFiles(folder, { 'berth.config.ts': config, 'tsconfig.json': JSON.stringify({ compilerOptions }) });
+  const output = await shell(
+    folder,
+    'npx berth generate --own --only types; npx tsc; npx berth manifests --cluster eu',
+  );
+  expect(output).toMatch(/berth.dev\/cluster: eu.*- "?--cluster"?\n +- eu/s);
+});
+
 test('installed from a Git URL, init, generate, check and dev all succeed', { timeout: SLOW }, async () => {
   const folder = join(base, 'from-git');
   await shell(folder, `npm install "git+file://${clone}"`);

@@ -4,6 +4,7 @@ import { ApiObject } from 'cdk8s';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import defaults from '../../../berth.config.ts';
+import { Fleet, simulate } from '../../../engine/fleet.ts';
 import { defineApi, defineComposition, definePlatform, environment, fields, include } from '../../../index.ts';
 import { fixFiles } from '../../../manifests/fix.ts';
 import { readManifests } from '../../../manifests/read.ts';
@@ -45,6 +46,16 @@ describe('a mistake stops the platform from loading, and says what to write', ()
     ['change Berth itself', () => elsewhere({ type: 'berth.dev/v1alpha1/PolicyException' })],
     ['Write spec: { properties', () => environment({ spec: { costCentre: text() } })],
     ['Give yours another name', () => environment({ spec: { properties: { environment: text() } } })],
+    [
+      "drop: ['Environment']",
+      () =>
+        definePlatform({
+          extends: defaults,
+          compositions: [
+            defineComposition(api({}, { kind: 'Environment', group: 'example.com' }), { creates: [], render() {} }),
+          ],
+        }),
+    ],
     ['lists no tier', () => tiers()],
     ["Write one such as { name: 'pci'", () => tiers('pci')],
     ['Set like to one of', () => tiers({ name: 'pci', like: 'prod' })],
@@ -96,6 +107,40 @@ test('include takes several documents, a List and what kubectl exports, and read
     ['name', 'namespace', 'labels', 'annotations'],
     ['apiVersion', 'kind', 'metadata'],
   ]);
+});
+
+test('include leaves out the address that a server gave an exported Service', () => {
+  const exported = (clusterIP: string) =>
+    JSON.stringify({ apiVersion: 'v1', kind: 'Service', metadata: { name: 'a', uid: 'x' }, spec: { clusterIP } });
+  const specOf = (ip: string) =>
+    preview(
+      platformOf((chart) => void include(chart, exported(ip)), { creates: ['v1/Service'] }),
+      thing(),
+    ).objects[1].spec;
+  expect(['10.0.0.7', 'None'].map(specOf)).toEqual([{}, { clusterIP: 'None' }]);
+});
+
+test('nothing is pruned while an observed load balancer has no address', () => {
+  const render = (chart, { observed }) => {
+    new ApiObject(chart, 'edge', {
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: { name: 'edge' },
+      spec: { type: 'LoadBalancer' },
+    });
+    if (observed('v1/Service', 'edge')?.status?.loadBalancer.ingress?.[0].ip === 'wanted') configMap(chart);
+  };
+  const fleet = new Fleet(platformOf(render, { creates: ['v1/Service', 'v1/ConfigMap'] }), 'files', 0);
+  const owner = { kind: 'Thing', team: 'shop', name: 'one' };
+  fleet.put({ apiVersion: 'berth.dev/v1alpha1', ...thing() });
+  const service = simulate(fleet, owner).actions.find(({ child }) => child).child.object;
+  const pruned = (...ingress) => {
+    fleet.put({ ...service, status: { loadBalancer: { ingress: ingress.length > 0 ? ingress : undefined } } });
+    const { actions } = simulate(fleet, owner);
+    for (const { child } of actions) if (child?.object.kind === 'ConfigMap') fleet.put(child.object);
+    return actions.some(({ step }) => step === 'prune');
+  };
+  expect([pruned({ ip: 'wanted' }), pruned(), pruned({ ip: 'other' })]).toEqual([false, false, true]);
 });
 
 test("a kind's tiers follow the platform's, also through extends", () => {
@@ -227,9 +272,7 @@ describe('a renamed field', () => {
 
 describe('a render that is not pure fails with its line', () => {
   const config = (top: string, body: string) => `import { defineApi, defineComposition, definePlatform } from 'berth';
-import { Helm, Include, Yaml } from 'cdk8s';
 import { ConfigMap } from 'cdk8s-plus-28';
-import { readFileSync } from 'node:fs';
 import { randomBytes, createHash } from 'node:crypto';
 import https from 'node:https';
 ${top}
@@ -256,6 +299,8 @@ export default definePlatform({ compositions: [defineComposition(api, { creates:
     ["fetch('http://127.0.0.1:1')", 'the network'],
     ["https.get('https://127.0.0.1:1')", 'the network'],
     ['Math.random()', 'a random value'],
+    ["(() => { try { return readFileSync('a'); } catch { return 'fallback'; } })()", 'a file'],
+    ["require('node:crypto').webcrypto.randomUUID()", 'a random value'],
     ['randomBytes(4)', 'a random value'],
     ['crypto.randomUUID()', 'a random value'],
   ])('%s', async (body, source) => {

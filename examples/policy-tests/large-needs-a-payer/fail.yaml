@@ -1,0 +1,11 @@
+apiVersion: berth.dev/v1alpha1
+kind: Team
+metadata: { name: payments }
+spec:
+  labels: {}
+---
+apiVersion: berth.dev/v1alpha1
+kind: Environment
+metadata: { name: checkout, namespace: payments }
+spec:
+  size: large
