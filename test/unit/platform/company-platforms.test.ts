@@ -272,7 +272,9 @@ describe('a renamed field', () => {
 
 describe('a render that is not pure fails with its line', () => {
   const config = (top: string, body: string) => `import { defineApi, defineComposition, definePlatform } from 'berth';
+import { Helm, Include, Yaml } from 'cdk8s';
 import { ConfigMap } from 'cdk8s-plus-28';
+import { readFileSync } from 'node:fs';
 import { randomBytes, createHash } from 'node:crypto';
 import https from 'node:https';
 ${top}
