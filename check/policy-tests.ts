@@ -20,16 +20,21 @@ export interface PolicyTests {
 
 const expectationOf = ({ file }: Manifest) => /^(pass|fail)(?![a-z])/.exec(basename(file))?.[1];
 
+const policyOf = ({ file }: Manifest): string => basename(dirname(resolve(file)));
+
 /** Runs each Policy on its cases: the requests in the files `pass…` and `fail…` of a folder that has its name. */
 export function testPolicies(platform: Platform, { manifests, problems }: Contents, now: number): PolicyTests {
   const policies = manifests.filter(({ object }) => isA(POLICIES, object));
   const isRequest = ({ object }: Manifest): boolean => compositionFor(platform, object.kind) !== undefined;
-  const byPolicy = Map.groupBy(manifests.filter(expectationOf), ({ file }) => basename(dirname(resolve(file))));
+  const byPolicy = Map.groupBy(manifests.filter(expectationOf), policyOf);
   const run = (some: readonly Manifest[]): CheckReport<Evaluation> => {
     const copies = some.map((manifest) => ({ ...manifest, object: structuredClone(manifest.object) }));
     return examine(platform, { manifests: copies, problems: [] }, { now, keep: (evaluation) => evaluation });
   };
-  const diagnostics = [...problems.map(fromFileProblem), ...run(policies).diagnostics];
+  const slips = manifests
+    .filter((each) => !isRequest(each))
+    .flatMap((each) => run([each]).diagnostics.filter(({ rule }) => rule !== 'exception'));
+  const diagnostics = [...problems.map(fromFileProblem), ...slips];
   const fail = (manifest: Manifest, message: string, remedy?: string): void => {
     diagnostics.push(
       diagnose(manifest, { severity: 'error', rule: 'policy', path: ['metadata', 'name'], message, remedy }),
@@ -41,6 +46,10 @@ export function testPolicies(platform: Platform, { manifests, problems }: Conten
   for (const [name, [first]] of byPolicy)
     if (first && !names.includes(name))
       fail(first, `There is no Policy ${name} for this case.`, didYouMean(name, names));
+  for (const stray of manifests.filter(
+    (each) => isRequest(each) && !expectationOf(each) && names.includes(policyOf(each)),
+  ))
+    fail(stray, 'Its file does not say what must happen to it.', "Start the file's name with pass or fail.");
   let cases = 0;
   for (const policy of policies) {
     const { name } = policy.object.metadata;

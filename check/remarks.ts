@@ -115,10 +115,17 @@ export function remarksOnException(exception: PolicyException, fleet: Fleet): Re
 }
 
 export function remarksOnPolicy(policy: Policy, platform: Platform): Remark[] {
-  const { faults, taken } = compile(platform, policy);
+  const { faults, doubts, taken } = compile(platform, policy);
   const about = { severity: 'error', rule: 'policy' } as const;
   return [
     ...(taken ? [{ ...about, path: NAME, ...nameTakenBy(policy) }] : []),
-    ...faults.map(({ field, ...words }) => ({ ...about, path: ['spec', field], ...words })),
+    ...[...faults, ...doubts].map(
+      ({ field, harmless, ...words }): Remark => ({
+        ...about,
+        ...(harmless && { severity: 'warning' }),
+        path: ['spec', field],
+        ...words,
+      }),
+    ),
   ];
 }

@@ -31,6 +31,7 @@ export interface Examination extends Session {
   readonly platform: Platform;
   /** The install as `berth manifests` would print it. */
   readonly expected: readonly KubeObject[];
+  readonly oneOfSeveral?: boolean;
 }
 
 /** How long a check waits before it looks again at something that may only be late. */

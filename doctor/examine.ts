@@ -18,7 +18,9 @@ export async function examine(examination: Examination, scope: Scope): Promise<C
     attempt('Namespaces', checkNamespaces(examination, scope, requests)),
   ]);
   const uninstalled = results.some(({ diagnoses }) => diagnoses.some(({ code }) => code === 'CrdMissing'));
-  if (requests.length === 0 && !uninstalled) await requireNamed(examination, scope);
+  // Of several clusters, one that lacks the request must still have its faults reported.
+  const faulty = examination.oneOfSeveral && results.some(({ diagnoses }) => diagnoses.length > 0);
+  if (requests.length === 0 && !uninstalled && !faulty) await requireNamed(examination, scope);
   return results;
 }
 

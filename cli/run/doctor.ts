@@ -19,10 +19,22 @@ export async function runDoctor(request: string | undefined, options: DoctorOpti
   const ifForbidden = scope.team
     ? `The owners of the Team ${scope.team} may read its requests.`
     : 'Pass -n with a team whose requests you may read.';
-  const outcomes = await onEachCluster(options, { name: 'examine the cluster', ifForbidden }, async (session) => {
-    const chosen = await platformOn(session, platform, options.cluster);
-    return examine({ ...session, platform: chosen, expected: installObjects({ platform: chosen, bundle: '' }) }, scope);
-  });
+  const outcomes = await onEachCluster(
+    options,
+    { name: 'examine the cluster', ifForbidden },
+    async (session, cluster) => {
+      const chosen = await platformOn(session, platform, options.cluster);
+      return examine(
+        {
+          ...session,
+          oneOfSeveral: cluster !== undefined,
+          platform: chosen,
+          expected: installObjects({ platform: chosen, bundle: '' }),
+        },
+        scope,
+      );
+    },
+  );
   const results = outcomes.flatMap(({ cluster, value, error: problem = '' }): CheckResult[] => {
     const unread = {
       code: 'ClusterUnread',

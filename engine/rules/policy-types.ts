@@ -11,6 +11,8 @@ export interface PolicyFault {
   readonly field: 'when' | 'require' | 'kinds';
   readonly message: string;
   readonly remedy: string;
+  /** It compiles all the same. A platform that drops a role or a size must not break the Policies that name it. */
+  readonly harmless?: boolean;
 }
 
 export const CEL_OPTIONS = { homogeneousAggregateLiterals: false, enableOptionalTypes: true } as const;
@@ -30,10 +32,9 @@ const OBJECT = fieldsOf({
   ...HEAD,
   ...all(
     ANY,
-    'spec type data stringData binaryData immutable rules subjects roleRef imagePullSecrets automountServiceAccountToken',
+    'spec type data stringData binaryData immutable rules subjects roleRef secrets imagePullSecrets automountServiceAccountToken',
   ),
 });
-const GRANT = fieldsOf({ subject: fieldsOf(all(TEXT, 'user group serviceAccount')), ...all(TEXT, 'role until') });
 
 /** One schema with the fields of all of these. A field on whose type they disagree can be anything. */
 function union(schemas: readonly Schema[]): Schema {
@@ -41,7 +42,11 @@ function union(schemas: readonly Schema[]): Schema {
   if (!second) return first;
   if (schemas.some(({ type }) => type !== first.type)) return ANY;
   if (first.items) return { type: 'array', items: union(schemas.map(({ items = ANY }) => items)) };
-  if (first.type !== 'object') return first;
+  if (first.type !== 'object')
+    return {
+      ...first,
+      enum: schemas.every((each) => each.enum) ? [...new Set(schemas.flatMap((each) => each.enum ?? []))] : undefined,
+    };
   if (schemas.some(({ properties }) => !properties)) return ANY;
   const byName = Map.groupBy(
     schemas.flatMap(({ properties = {} }) => Object.entries(properties)),
@@ -52,15 +57,33 @@ function union(schemas: readonly Schema[]): Schema {
   );
 }
 
-function variablesOf({ compositions, clusters }: Platform, { judges, kinds }: Policy['spec']): Record<string, Schema> {
-  const specs = compositions.filter(({ api }) => kinds?.includes(api.kind) ?? true).map(({ api }) => api.spec);
+const oneOf = (values: readonly string[]): Schema => ({ ...TEXT, enum: [...new Set(values)] });
+
+function variablesOf(
+  { compositions, clusters, tiers }: Platform,
+  { judges, kinds }: Policy['spec'],
+): Record<string, Schema> {
+  const judged = compositions.filter(({ api }) => kinds?.includes(api.kind) ?? true);
+  const created = judged.flatMap(({ creates, createsElsewhere }) => [...creates, ...createsElsewhere]);
+  const object = fieldsOf({ ...OBJECT.properties, kind: oneOf(['Namespace', ...created.map(({ kind }) => kind)]) });
+  const role = oneOf(judged.flatMap(({ roles }) => Object.keys(roles)));
+  const grant = fieldsOf({ subject: fieldsOf(all(TEXT, 'user group serviceAccount')), role, until: TEXT });
+  const names = Object.keys(clusters);
   return {
-    request: fieldsOf({ ...HEAD, spec: union(specs) }),
-    ...all(TEXT, 'tier tierName'),
+    request: fieldsOf({
+      ...HEAD,
+      kind: oneOf(judged.map(({ api }) => api.kind)),
+      spec: union(judged.map(({ api }) => api.spec)),
+    }),
+    tier: oneOf(TIERS),
+    tierName: oneOf(tiers.map(({ name }) => name)),
     team: fieldsOf({ name: TEXT, labels: TEXTS }),
-    cluster: fieldsOf({ ...schemaOfValues(Object.values(clusters)).properties, name: TEXT }),
-    ...(judges === 'Grant' ? { grant: GRANT } : { objects: { type: 'array', items: OBJECT } }),
-    ...(judges === 'Object' && { object: OBJECT }),
+    cluster: fieldsOf({
+      ...schemaOfValues(Object.values(clusters)).properties,
+      name: oneOf(names.length > 0 ? names : ['default']),
+    }),
+    ...(judges === 'Grant' ? { grant } : { objects: { type: 'array', items: object } }),
+    ...(judges === 'Object' && { object }),
   };
 }
 
@@ -104,10 +127,7 @@ export function faultsOf(platform: Platform, spec: Policy['spec']): PolicyFault[
   return (['when', 'require'] as const).flatMap((field) => {
     const expression = spec[field];
     if (expression === undefined) return [];
-    // `has` does not check its field, so a function of the same length stands in for it.
-    const results = [expression, expression.replaceAll(/\bhas(?=\s*\()/g, 'hAs')].map((text) =>
-      environment.check(text),
-    );
+    const results = [expression, ...unguarded(expression)].map((text) => environment.check(text));
     const error = results.find((result) => result.error)?.error?.message.split('\n')[0];
     const meant = didYouMean(/: (\w+)$/.exec(error ?? '')?.[1], [...names]);
     if (error)
@@ -119,22 +139,52 @@ export function faultsOf(platform: Platform, spec: Policy['spec']): PolicyFault[
     const type = results[0]?.type;
     if (type !== 'bool' && type !== 'dyn')
       return { field, message: `It gives ${type}, and must give true or false.`, remedy: 'Compare it with something.' };
-    return unknownTier(platform, expression).map((fault) => ({ field, ...fault }));
+    return [...badPatterns(expression), ...impossibleComparisons(variables, expression)].map((fault) => ({
+      field,
+      ...fault,
+    }));
   });
 }
 
-/** A comparison with a tier that does not exist is valid CEL, and would switch the Policy off in silence. */
-function unknownTier({ tiers }: Platform, expression: string): Omit<PolicyFault, 'field'>[] {
-  const own = tiers.map(({ name }) => name);
-  const comparisons = expression.matchAll(
-    /(?<![.\w])(tier|tierName)\s*(?:[=!]=\s*(['"][^'"]*['"])|in\s*(\[[^\]]*\]))/g,
-  );
-  return [...comparisons].flatMap(([, variable, one, list]) => {
-    const known: readonly string[] = variable === 'tier' ? TIERS : own;
-    const [, name] =
-      [...(one ?? list ?? '').matchAll(/['"]([^'"]*)['"]/g)].find(([, each = '']) => !known.includes(each)) ?? [];
+/** Expressions that check the fields which `has(a.b)` and `a.?b` let pass. `hAs` is a function of the same shape. */
+function unguarded(expression: string): string[] {
+  const chains = expression.match(/(?<![.\w'"])(request|grant|team|cluster|object)(\.\??\w+\b(?!\())+/g) ?? [];
+  const optional = chains.filter((chain) => chain.includes('?')).map((chain) => chain.replaceAll('?', ''));
+  return [expression.replaceAll(/\bhas(?=\s*\()/g, 'hAs'), ...optional];
+}
+
+type Words = Omit<PolicyFault, 'field'>;
+
+/** `matches` takes JavaScript's patterns here, where Kubernetes takes RE2's. These two of RE2's forms would not work. */
+function badPatterns(expression: string): Words[] {
+  const patterns = [...expression.matchAll(/\.matches\(\s*[rR]?(['"])(.*?)\1/g)].map(([, , pattern = '']) => pattern);
+  return patterns
+    .filter((pattern) => /\[:\w+:\]|\(\?[a-zA-Z]+\)/.test(pattern))
+    .map((pattern) => ({
+      message: `The pattern ${pattern} is not supported.`,
+      remedy: 'Write a class such as [a-z], and use lowerAscii() in place of (?i).',
+    }));
+}
+
+const TEXT_LITERAL = `['"][^'"]*['"]`;
+const FIELD = String.raw`(?<![.\w'"])[a-z][\w.]*`;
+const COMPARISON = new RegExp(
+  String.raw`(${FIELD})\s*(?:[=!]=\s*(${TEXT_LITERAL})|in\s*(\[[^\]]*\]))|(${TEXT_LITERAL})\s*[=!]=\s*(${FIELD})`,
+  'g',
+);
+
+/** A comparison with a value that does not exist is valid CEL, and would switch the Policy off in silence. */
+function impossibleComparisons(variables: Record<string, Schema>, expression: string): Words[] {
+  return [...expression.matchAll(COMPARISON)].flatMap(([, left, one, list, reversed, right]) => {
+    const path = left ?? right ?? '';
+    const known = path
+      .split('.')
+      .reduce<Schema | undefined>((schema, name) => schema?.properties?.[name], fieldsOf(variables))?.enum;
+    const values = (one ?? list ?? reversed ?? '').match(new RegExp(TEXT_LITERAL, 'g')) ?? [];
+    const name = known && values.map((value) => value.slice(1, -1)).find((value) => !known.includes(value));
     if (name === undefined) return [];
-    const remedy = own.includes(name) ? 'Compare tierName with it.' : `It is one of ${known.join(', ')}.`;
-    return { message: `${variable} is never "${name}".`, remedy };
+    const isOwnTier = path === 'tier' && variables.tierName?.enum?.includes(name);
+    const remedy = isOwnTier ? 'Compare tierName with it.' : `It is one of ${known?.join(', ')}.`;
+    return { message: `${path} is never "${name}".`, remedy, harmless: path !== 'tier' };
   });
 }

@@ -9,7 +9,9 @@ import { GATE, type GrantContext, type Mode, type RequestContext, type Rule } fr
 import { CEL_OPTIONS, faultsOf, type PolicyFault } from './policy-types.ts';
 
 export interface Compiled {
+  /** It compiles if there is no fault. */
   readonly faults: readonly PolicyFault[];
+  readonly doubts: readonly PolicyFault[];
   /** Its name is that of one of the platform's rules, so it has no effect. */
   readonly taken: boolean;
   readonly rule?: Rule;
@@ -30,7 +32,9 @@ export function compile(platform: Platform, { metadata: { name }, spec }: Policy
   return compiled
     .getOrInsertComputed(platform, () => new WeakMap())
     .getOrInsertComputed(spec, () => {
-      const faults = faultsOf(platform, spec);
+      const { faults = [], doubts = [] } = Object.groupBy(faultsOf(platform, spec), ({ harmless }) =>
+        harmless ? 'doubts' : 'faults',
+      );
       const taken = [
         GATE,
         'schema',
@@ -38,10 +42,10 @@ export function compile(platform: Platform, { metadata: { name }, spec }: Policy
         ...platform.rules.map((rule) => rule.name),
       ].includes(name);
       const mode: Mode = spec.warnUntil ? { warnUntil: spec.warnUntil } : spec.mode === 'Warn' ? 'warn' : 'deny';
-      if (taken || (faults.length > 0 && mode === 'warn')) return { faults, taken };
+      if (taken || (faults.length > 0 && mode === 'warn')) return { faults, doubts, taken };
       const kinds = faults.some(({ field }) => field === 'kinds') ? undefined : spec.kinds;
       const holds = faults.length > 0 ? broken : predicateOf(spec);
-      return { faults, taken, rule: { name, description: spec.message, mode, kinds, ...judgeOf(spec, holds) } };
+      return { faults, doubts, taken, rule: { name, description: spec.message, mode, kinds, ...judgeOf(spec, holds) } };
     });
 }
 

@@ -23,7 +23,7 @@ export function nameTakenBy({ metadata: { name } }: Policy): { message: string; 
 
 /** `tally` counts the requests under one of `verdictsOn`. */
 export function policyStatement(policy: Policy, platform: Platform, tally: (verdict: string) => number): Statement {
-  const { faults, taken, rule } = compile(platform, policy);
+  const { faults, doubts, taken, rule } = compile(platform, policy);
   const [denied = 0, warned = 0, failed = 0] = ['deny', 'warn', 'fail'].map((verdict) =>
     rule ? tally(`${verdict} ${policy.metadata.name}`) : 0,
   );
@@ -39,7 +39,7 @@ export function policyStatement(policy: Policy, platform: Platform, tally: (verd
         : failed > 0
           ? [{ reason: 'RuleFailed', message: failing }]
           : [],
-    settled: { type: 'Ready', message: 'It is in force.' },
+    settled: { type: 'Ready', message: ['It is in force.', ...doubts.map(({ message }) => message)].join(' ') },
     details: (): Partial<PolicyStatus> => ({ compiled: faults.length === 0, denied, warned, failed }),
   };
 }

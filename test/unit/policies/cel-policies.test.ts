@@ -14,6 +14,9 @@ const request = (spec = {}) =>
 test.each([
   ['Grant', "grant.rol == 'viewer'", 'Did you mean "role"?'],
   ['Grant', 'has(grant.untill)', 'Did you mean "until"?'],
+  ['Grant', 'grant.subject.?usr.hasValue()', 'Did you mean "user"?'],
+  ['Grant', "grant.role.matches('(?i)^V')", 'lowerAscii'],
+  ['Grant', "'prod' == tier", 'tier is never "prod"'],
   ['Grant', 'grant.role == 1', 'string == int'],
   ['Grant', 'grant.role', 'must give true or false'],
   ['Grant', "tier == 'prod'", 'tier is never "prod"'],
@@ -25,6 +28,14 @@ test.each([
   const { diagnostics } = checkOffline([policy(judges, require), request()]);
   expect(diagnostics).toMatchObject([{ severity: 'error', path: 'spec.require', line: 7 }]);
   expect(`${diagnostics[0].message} ${diagnostics[0].remedy}`).toContain(words);
+});
+
+test.each([
+  ['Grant', "grant.role != 'develper'"],
+  ['Request', "request.spec.size != 'Large'"],
+  ['Object', "!(object.kind in ['Namespace2'])"],
+])('a Policy on each %s with %s compiles, with a warning', (judges, require) => {
+  expect(checkOffline([policy(judges, require), request()]).found).toEqual(['warning policy spec.require']);
 });
 
 test('a Policy is an ordinary rule: it denies, warns, is waived, is skipped for an unknown input, and replaces none', () => {
@@ -89,11 +100,17 @@ test('berth test passes the examples, and fails a case that is wrong, missing or
     'mine.json': JSON.stringify(policy('Grant', "grant.role == 'viewer'")),
     'mine/pass.json': JSON.stringify(request()),
     'mine/fail.json': JSON.stringify(request({ size: 'huge' })),
+    'mine/must-fail.json': JSON.stringify(request()),
     'other.json': JSON.stringify(policy('Request', 'true', {}, 'other')),
   });
   const { code, stdout } = await berth(['test', folder]);
   expect(code).toBe(1);
-  for (const words of ['It must pass, and mine says', 'It never reaches the Policy', 'no request that must fail'])
+  for (const words of [
+    'It must pass, and mine says',
+    'It never reaches the Policy',
+    'no request that must fail',
+    'with pass or fail',
+  ])
     expect(stdout).toContain(words);
 });
 
