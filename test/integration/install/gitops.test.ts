@@ -189,7 +189,7 @@ describe.concurrent("Argo CD's health check, in Lua 5.1", () => {
 
   test('exists for every kind of the platform', () => {
     const kinds = Object.keys(checks).map((key) => key.split('_')[1]);
-    expect(kinds).toEqual(['Environment', 'WebApp', 'Team', 'PolicyException', 'Lockout', 'Revocation']);
+    expect(kinds).toEqual(['Environment', 'WebApp', 'Team', 'Policy', 'PolicyException', 'Lockout', 'Revocation']);
   });
 
   test('follows a request from filed, through Ready, an edit, a denial and expiry, to deletion', async () => {

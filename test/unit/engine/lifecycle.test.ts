@@ -357,6 +357,7 @@ describe('the data of a request that ends', () => {
       'PolicyException',
       'Team',
       'bindings',
+      'policies',
     ]);
   });
 
