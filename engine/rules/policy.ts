@@ -1,4 +1,5 @@
 import { Environment } from '@marcbachmann/cel-js';
+import { memoized } from '../../apis/memo.ts';
 import { isRecord, type KubeObject, nameOf } from '../../apis/object.ts';
 import type { Policy } from '../../apis/policy.ts';
 import { QUOTA_WAIVERS } from '../../apis/quota.ts';
@@ -17,7 +18,9 @@ export interface Compiled {
   readonly rule?: Rule;
 }
 
-const compiled = new WeakMap<Platform, WeakMap<Policy['spec'], Compiled>>();
+/** By a Policy's text, since a cache gives a new copy of it at each read. */
+const compilers = new WeakMap<Platform, (text: string) => Compiled>();
+const REMEMBERED = 1000;
 
 /** The platform's rules, and then the Policies. */
 export function rulesIn(platform: Platform, snapshot: Pick<Snapshot, 'policies'>): readonly Rule[] {
@@ -28,25 +31,25 @@ export function rulesIn(platform: Platform, snapshot: Pick<Snapshot, 'policies'>
 }
 
 /** A Policy as an ordinary rule. One that denies and does not compile fails on all that it judges, so a slip opens nothing. */
-export function compile(platform: Platform, { metadata: { name }, spec }: Policy): Compiled {
-  return compiled
-    .getOrInsertComputed(platform, () => new WeakMap())
-    .getOrInsertComputed(spec, () => {
-      const { faults = [], doubts = [] } = Object.groupBy(faultsOf(platform, spec), ({ harmless }) =>
-        harmless ? 'doubts' : 'faults',
-      );
-      const taken = [
-        GATE,
-        'schema',
-        ...Object.keys(QUOTA_WAIVERS),
-        ...platform.rules.map((rule) => rule.name),
-      ].includes(name);
-      const mode: Mode = spec.warnUntil ? { warnUntil: spec.warnUntil } : spec.mode === 'Warn' ? 'warn' : 'deny';
-      if (taken || (faults.length > 0 && mode === 'warn')) return { faults, doubts, taken };
-      const kinds = faults.some(({ field }) => field === 'kinds') ? undefined : spec.kinds;
-      const holds = faults.length > 0 ? broken : predicateOf(spec);
-      return { faults, doubts, taken, rule: { name, description: spec.message, mode, kinds, ...judgeOf(spec, holds) } };
-    });
+export function compile(platform: Platform, { metadata, spec }: Policy): Compiled {
+  const compiler = compilers.getOrInsertComputed(platform, () =>
+    memoized(REMEMBERED, (text) => toRule(platform, JSON.parse(text))),
+  );
+  return compiler(JSON.stringify([metadata.name, spec]));
+}
+
+function toRule(platform: Platform, [name, spec]: [string, Policy['spec']]): Compiled {
+  const { faults = [], doubts = [] } = Object.groupBy(faultsOf(platform, spec), ({ harmless }) =>
+    harmless ? 'doubts' : 'faults',
+  );
+  const taken = [GATE, 'schema', ...Object.keys(QUOTA_WAIVERS), ...platform.rules.map((rule) => rule.name)].includes(
+    name,
+  );
+  const mode: Mode = spec.warnUntil ? { warnUntil: spec.warnUntil } : spec.mode === 'Warn' ? 'warn' : 'deny';
+  if (taken || (faults.length > 0 && mode === 'warn')) return { faults, doubts, taken };
+  const kinds = faults.some(({ field }) => field === 'kinds') ? undefined : spec.kinds;
+  const holds = faults.length > 0 ? broken : predicateOf(spec);
+  return { faults, doubts, taken, rule: { name, description: spec.message, mode, kinds, ...judgeOf(spec, holds) } };
 }
 
 type Holds = (variables: Variables) => boolean;

@@ -1,6 +1,7 @@
 import { ApiObject } from 'cdk8s';
 import { expect, test } from 'vitest';
 import defaults from '../../../berth.config.ts';
+import { compile } from '../../../engine/rules/policy.ts';
 import { definePlatform, environment } from '../../../index.ts';
 import { preview } from '../../../testing.ts';
 import { checkOffline, manifest } from '../../support/offline.ts';
@@ -135,4 +136,9 @@ test("renders and Policies get the cluster's values, and of several clusters non
     const { code, stderr } = await berth([...args, '--platform', 'test/platforms/two-clusters.ts']);
     expect([code, stderr]).toEqual([2, expect.stringContaining('Pass --cluster with one of eu, us')]);
   }
+});
+
+test('a Policy is compiled once, however often it is read', () => {
+  const read = () => compile(defaults, policy('Grant', "grant.role == 'viewer'"));
+  expect(read()).toBe(read());
 });
